@@ -1,0 +1,1 @@
+"""Convex models of machine learning, declared in CVXPY and solved with a certificate."""
