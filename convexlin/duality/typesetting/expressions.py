@@ -1,0 +1,211 @@
+"""The arithmetic of a CVXPY tree: leaves, sums, products, broadcasting and summation signs.
+
+A one-dimensional array is a column. So ``x @ y`` is xᵀy and ``x @ A`` is Aᵀx.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+from cvxpy.expressions.leaf import Leaf
+
+from convexlin.duality.typesetting.atoms import ENTRYWISE, entrywise_atom, kind, whole_atom
+from convexlin.duality.typesetting.names import Names, given_name, is_identity, uniform_value
+from convexlin.duality.typesetting.notation import Formula, Level, Notation
+
+_ARITHMETIC = {"AddExpression", "NegExpression", "multiply", "DivExpression"}
+_INDICES = "ijklmn"
+
+
+class Writer:
+    """Writes expressions. Under a summation sign, ``at`` holds the indices of the entry."""
+
+    def __init__(self, notation: Notation, names: Names) -> None:
+        self.notation = notation
+        self.names = names
+        self._depth = 0
+
+    def __call__(self, expr: Any, at: str = "", hint: str = "") -> Formula:
+        n, expr = self.notation, bare(expr)
+        name, at = kind(expr), at if expr.size > 1 else ""
+        if name == "AddExpression" and at and any(kind(a) == "MulExpression" for a in expr.args):
+            return n.lowered(self(expr), at)
+        if name in _ARITHMETIC:
+            return self._arithmetic(expr, at)
+        if name in ENTRYWISE:
+            return entrywise_atom(self, expr, self.operands(expr.args, at), at)
+        if (scalar := _repeated(expr)) is not None:
+            value = self(scalar)
+            return value if at or value.code == "0" else n.product(value, self._ones(expr.shape))
+        if isinstance(expr, Leaf):
+            formula = self._leaf(expr, hint)
+        elif name == "MulExpression":
+            formula = self._matrix_product(*expr.args)
+        elif name == "Sum":
+            formula = self._total(expr)
+        elif name == "broadcast_to":
+            formula = self._broadcast(expr.args[0], expr.shape)
+        else:
+            formula = whole_atom(self, expr)
+        return n.lowered(formula, at) if at else formula
+
+    def operands(self, args: Sequence[Any], at: str = "") -> list[Formula]:
+        """Operands that meet entry by entry. A repeated scalar is written once, as in Xw + b."""
+        shape = np.broadcast_shapes(*(arg.shape for arg in args))
+        shown = _collapsed(args)
+        formulas = []
+        for arg in shown:
+            if arg.size == 1 or arg.shape == shape:
+                formulas.append(self(arg, at))
+            else:
+                spread = self._broadcast(arg, shape)
+                formulas.append(self.notation.lowered(spread, at) if at else spread)
+        return formulas
+
+    def row(self, expr: Any) -> Formula:
+        """The transpose of ``expr``, without transposing anything twice."""
+        expr = bare(expr)
+        if kind(expr) == "transpose" and expr.ndim == 2 and expr.axes is None:
+            return self(expr.args[0])
+        if kind(expr) == "MulExpression" and [arg.ndim for arg in expr.args] == [1, 2]:
+            return self.notation.product(self.row(expr.args[0]), self.factor(expr.args[1]))
+        formula = self(expr)
+        mark = self.notation.transposed(Formula("")).code
+        if isinstance(expr, Leaf) and formula.level == Level.RAISED and formula.code.endswith(mark):
+            return Formula(formula.code.removesuffix(mark), Level.LOWERED, formula.joint)
+        return formula if expr.size == 1 else self.notation.transposed(formula)
+
+    def factor(self, expr: Any, hint: str = "") -> Formula:
+        """``expr`` as a later factor of a matrix product, where a scaling needs brackets."""
+        formula = self(expr, hint=hint)
+        if kind(bare(expr)) == "MulExpression":
+            return formula
+        return self.notation.at_least(Level.RAISED, formula)
+
+    def _leaf(self, leaf: Any, hint: str) -> Formula:
+        if isinstance(leaf, cp.Constant) and not given_name(leaf):
+            if leaf.size == 1:
+                return self.notation.number(uniform_value(leaf.value))
+            if is_identity(leaf.value):
+                return Formula("I")
+        return self.names(leaf, hint)
+
+    def _ones(self, shape: tuple[int, ...]) -> Formula:
+        n = self.notation
+        ones = Formula(n.pick("𝟏", r"\mathbf{1}"))
+        if len(shape) != 2 or shape[1] == 1:
+            return ones
+        return n.transposed(ones) if shape[0] == 1 else n.product(ones, n.transposed(ones))
+
+    def _broadcast(self, expr: Any, shape: tuple[int, ...]) -> Formula:
+        n, ones = self.notation, self._ones(())
+        if expr.shape == shape:
+            return self(expr)
+        if len(shape) == 2 and expr.shape in (shape[1:], (1, shape[1])):
+            return n.product(ones, self.row(expr) if expr.ndim == 1 else self.factor(expr))
+        if len(shape) == 2 and expr.shape == (shape[0], 1):
+            return n.product(self(expr), n.transposed(ones))
+        return n.call("broadcast", self(expr), n.pick("×", r" \times ").join(map(str, shape)))
+
+    def _arithmetic(self, expr: Any, at: str) -> Formula:
+        n, name = self.notation, kind(expr)
+        parts = self.operands(expr.args, at)
+        if name == "AddExpression":
+            return n.sum(parts)
+        if name == "NegExpression":
+            return n.negative(parts[0])
+        (first, second), (left, right) = _collapsed(expr.args), parts
+        if name == "DivExpression":
+            if right.code == "2" and not at:
+                return n.product(n.number(0.5), left)
+            if n.latex and second.size == 1 and second.is_constant() and left.level < Level.CLOSED:
+                return (
+                    n.product(n.quotient(Formula("1"), right), left)
+                    if not at
+                    else n.quotient(left, right)
+                )
+            return n.quotient(left, right)
+        if not at and first.size > 1 and second.size > 1:
+            return n.entrywise(left, right, ("∘", r"\circ"))
+        if _rank(second) < _rank(first):
+            left, right = right, left
+        # (aᵀx)b without its brackets would be a product of mismatched shapes.
+        if expr.size > 1 and not at and n.pick("ᵀ", r"\top") in left.code:
+            left = n.at_least(Level.RAISED, left)
+        return n.product(left, right)
+
+    def _matrix_product(self, left: Any, right: Any) -> Formula:
+        n = self.notation
+        if left.ndim == 1 and right.ndim == 2:
+            return n.product(self.row(right), self.factor(left))
+        return n.product(self.row(left) if left.ndim == 1 else self(left), self.factor(right))
+
+    def _total(self, expr: Any) -> Formula:
+        n, inner = self.notation, expr.args[0]
+        if inner.size == 1:
+            return self(inner)
+        if expr.size > 1 and inner.ndim == 2 and expr.axis in (0, 1):
+            ones = self._ones(())
+            if expr.axis == 1:
+                return n.product(self(inner), ones)
+            if expr.keepdims:
+                return n.product(n.transposed(ones), self.factor(inner))
+            return n.product(self.row(inner), ones)
+        at = _INDICES[self._depth : self._depth + inner.ndim]
+        if expr.size > 1 or len(at) < inner.ndim:
+            return whole_atom(self, expr)
+        self._depth += len(at)
+        body = self(inner, at)
+        self._depth -= len(at)
+        sign = n.lowered(Formula(n.pick("Σ", r"\sum")), at)
+        total = Formula(
+            f"{sign} {n.at_least(Level.QUOTIENT, body.opposite or body)}", Level.OPEN, " "
+        )
+        return n.negative(total) if body.opposite else total
+
+
+def bare(expr: Any) -> Any:
+    """``expr`` without the wrappers that change nothing a reader could see."""
+    while True:
+        name = kind(expr)
+        inner = expr.args[0] if expr.args else None
+        if not (
+            name == "Wrap"
+            or (name in ("conj", "real") and inner.is_real())
+            or (name in ("reshape", "Promote") and (expr.size == 1 or expr.shape == inner.shape))
+        ):
+            return expr
+        expr = inner
+
+
+def _repeated(expr: Any) -> Any:
+    """The scalar that fills the array ``expr``, or None."""
+    expr = bare(expr)
+    if expr.size == 1:
+        return None
+    if kind(expr) in ("Promote", "broadcast_to") and expr.args[0].size == 1:
+        return expr.args[0]
+    if kind(expr) == "NegExpression" and (scalar := _repeated(expr.args[0])) is not None:
+        return -scalar
+    if isinstance(expr, cp.Constant) and not given_name(expr):
+        value = uniform_value(expr.value)
+        return None if value is None else cp.Constant(value)
+    return None
+
+
+def _collapsed(args: Sequence[Any]) -> list[Any]:
+    """Repeated scalars as scalars, provided that some operand still shows the shape."""
+    shown = [arg if (scalar := _repeated(arg)) is None else scalar for arg in args]
+    if all(arg.size == 1 for arg in shown):
+        widest = max(range(len(args)), key=lambda position: args[position].size)
+        shown[widest] = args[widest]
+    return shown
+
+
+def _rank(factor: Any) -> tuple[bool, bool, bool]:
+    """Numbers are written first, then other constants, then scalars, then arrays."""
+    number = isinstance(factor, cp.Constant) and not given_name(factor)
+    return factor.size > 1, not factor.is_constant(), not (number and factor.size == 1)

@@ -1,0 +1,151 @@
+"""One symbol for each variable, parameter and array, and never one symbol for two of them."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable, Iterator
+from hashlib import blake2b
+from itertools import count
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+import scipy.sparse as sp
+from cvxpy.expressions.leaf import Leaf
+
+from convexlin.duality.typesetting.notation import Formula, Notation
+from convexlin.duality.typesetting.symbols import symbol
+
+# The letters offered to what has no name, by kind and by number of dimensions.
+_LETTERS = {
+    "variable": ("tsr", "xzuv", "XZUV"),
+    "parameter": ("pq", "pq", "GH"),
+    "constant": ("", "acdegh", "ABDEFM"),
+}
+
+
+class Names:
+    """The symbols of some CVXPY objects. Given names are reserved before any is invented."""
+
+    def __init__(self, notation: Notation, objects: Iterable[Any]) -> None:
+        self.notation = notation
+        self.shown: dict[Hashable, tuple[Formula, Any]] = {}
+        self._symbols: dict[Hashable, Formula] = {}
+        self._keys: dict[int, tuple[Any, Hashable]] = {}
+        self._taken = {"I"}
+        self._supply = {letters: _supply(letters) for row in _LETTERS.values() for letters in row}
+        leaves = [leaf for leaf in _leaves(objects) if given_name(leaf)]
+        for leaf in sorted(leaves, key=lambda leaf: not isinstance(leaf, cp.Variable)):
+            self._assign(leaf)
+
+    def __call__(self, leaf: Any, hint: str = "") -> Formula:
+        """The symbol of ``leaf``. If it has no name, the letters of ``hint`` are tried first."""
+        key = self._key(leaf)
+        if key not in self._symbols and not given_name(leaf) and _is_matrix_constant(leaf):
+            flipped = (None, _fingerprint(leaf.value.T))
+            if flipped in self.shown:
+                return self.notation.transposed(self._symbols[flipped])
+        formula = self._assign(leaf, hint)
+        self.shown.setdefault(key, (formula, leaf))
+        return formula
+
+    def _key(self, leaf: Any) -> Hashable:
+        if not isinstance(leaf, cp.Constant):
+            return _kind(leaf), leaf.id
+        # CVXPY wraps an array anew at each use, so constants are told apart by content.
+        if id(leaf) not in self._keys:
+            self._keys[id(leaf)] = leaf, (given_name(leaf), _fingerprint(leaf.value))
+        return self._keys[id(leaf)][1]
+
+    def _assign(self, leaf: Any, hint: str = "") -> Formula:
+        key = self._key(leaf)
+        if key not in self._symbols:
+            name = next(n for n in self._candidates(leaf, hint) if _look(n) not in self._taken)
+            self._taken.add(_look(name))
+            self._symbols[key] = symbol(self.notation, name)
+        return self._symbols[key]
+
+    def _candidates(self, leaf: Any, hint: str) -> Iterator[str]:
+        if name := given_name(leaf):
+            if name == "I" and isinstance(leaf, cp.Constant) and is_identity(leaf.value):
+                self._taken.discard("I")
+            yield from (name, f"{name}'", f"{name}''")
+            yield from (f"{name}_{number}" for number in count(4))
+        yield from hint
+        if isinstance(leaf, cp.Constant) and leaf.ndim == 1 and np.all(abs(leaf.value) == 1):
+            yield "y"
+        letters = _LETTERS[_kind(leaf)][min(leaf.ndim, 2)]
+        while True:
+            yield next(self._supply[letters])
+
+
+def given_name(leaf: Any) -> str | None:
+    """The name that the user chose, if any."""
+    name = leaf._name
+    automatic = not isinstance(leaf, cp.Constant) and name in (f"var{leaf.id}", f"param{leaf.id}")
+    return None if automatic or not name else str(name)
+
+
+def uniform_value(value: Any) -> Any:
+    """The number that fills the whole array, or None."""
+    if sp.issparse(value):
+        if 0 < value.nnz < np.prod(value.shape):
+            return None
+        value = value.toarray() if value.nnz else 0.0
+    value = np.asarray(value)
+    if value.ndim == 0 or (value.size and np.all(value == value.flat[0])):
+        return value.flat[0].item()
+    return None
+
+
+def is_identity(value: Any) -> bool:
+    if np.ndim(value) != 2 or value.shape[0] != value.shape[1]:
+        return False
+    return bool(np.all(value.diagonal() == 1) and (value != 0).sum() == value.shape[0])
+
+
+def _is_matrix_constant(leaf: Any) -> bool:
+    return isinstance(leaf, cp.Constant) and leaf.ndim == 2
+
+
+def _kind(leaf: Any) -> str:
+    if isinstance(leaf, cp.Constant):
+        return "constant"
+    return "variable" if isinstance(leaf, cp.Variable) else "parameter"
+
+
+def _look(name: str) -> str:
+    """What a reader sees: ``lam`` and ``lambda`` are one symbol."""
+    return symbol(Notation(latex=False), name).code
+
+
+def _supply(letters: str) -> Iterator[str]:
+    yield from letters
+    yield from (f"{letters[0]}{number}" for number in count(1))
+
+
+def _fingerprint(value: Any) -> Hashable:
+    parts = [value]
+    if sp.issparse(value):
+        entries = sp.coo_array(value, copy=True)
+        entries.sum_duplicates()
+        parts = [entries.data, np.array(entries.coords, dtype=np.int64)]
+    return np.shape(value), *(blake2b(np.ascontiguousarray(part).data).digest() for part in parts)
+
+
+def _leaves(objects: Iterable[Any]) -> Iterator[Any]:
+    """Every leaf, including those that atoms and variables keep outside their arguments."""
+    stack, seen = list(objects)[::-1], {}
+    while stack:
+        node = stack.pop()
+        if id(node) in seen:
+            continue
+        seen[id(node)] = node
+        if isinstance(node, Leaf):
+            yield node
+            extra = node.attributes.get("bounds") or ()
+        elif isinstance(node, cp.Problem):
+            stack += [*node.constraints[::-1], node.objective]
+            continue
+        else:
+            extra = [getattr(node, field, None) for field in ("f", "p", "M", "alpha")]
+        stack += [*(item for item in extra if isinstance(item, cp.Expression)), *node.args[::-1]]
