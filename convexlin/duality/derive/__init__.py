@@ -1,0 +1,9 @@
+"""The Lagrange dual of a CVXPY problem, derived from its expression tree without solving.
+
+``sweep`` carries symbolic multipliers (``forms``) down the tree, through ``adjoints``,
+``conjugates`` and ``cones``. ``eliminate`` simplifies the result, and ``dual`` presents it.
+"""
+
+from convexlin.duality.derive.dual import Dual, dualize
+
+__all__ = ["Dual", "dualize"]

@@ -1,0 +1,244 @@
+"""Adjoints of the affine atoms:  ⟨c, A(x₁, …, xₖ)⟩ = Σⱼ ⟨Aⱼ*(c), xⱼ⟩.
+
+Each rule takes a node and its multiplier c, and yields expressions with their multipliers. A rare
+atom is first rewritten with common ones, which keeps its parameters symbolic.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import singledispatch
+from math import prod
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+import scipy.sparse as sp
+from cvxpy.atoms.affine.add_expr import AddExpression
+from cvxpy.atoms.affine.binary_operators import DivExpression, MulExpression
+from cvxpy.atoms.affine.concatenate import Concatenate
+from cvxpy.atoms.affine.diag import diag_mat, diag_vec
+from cvxpy.atoms.affine.hstack import Hstack
+from cvxpy.atoms.affine.index import index, special_index
+from cvxpy.atoms.affine.promote import Promote
+from cvxpy.atoms.affine.unary_operators import NegExpression
+from cvxpy.atoms.affine.vstack import Vstack
+from cvxpy.atoms.affine.wraps import Wrap
+
+from convexlin.duality.derive.forms import Form, Shape
+from convexlin.duality.derive.scale import ONE, Data, Scale, dense, reshaped
+
+Flow = Iterator[tuple[Any, Form]]
+
+_LARGEST_UNIT_VECTOR = 1000
+
+
+@singledispatch
+def adjoint(node: Any, c: Form) -> Flow | None:
+    """None if ``node`` is not an affine atom."""
+    return None
+
+
+@adjoint.register(AddExpression)
+@adjoint.register(Promote)
+@adjoint.register(cp.broadcast_to)
+@adjoint.register(Wrap)
+@adjoint.register(cp.real)
+@adjoint.register(cp.conj)
+def _add(node: Any, c: Form) -> Flow:
+    return ((arg, c.gather(arg.shape)) for arg in node.args)
+
+
+@adjoint.register(cp.imag)
+def _imaginary(node: Any, c: Form) -> Flow:
+    yield node.args[0], Form(c.shape)
+
+
+@adjoint.register(NegExpression)
+def _negate(node: Any, c: Form) -> Flow:
+    yield node.args[0], -c
+
+
+@adjoint.register(cp.multiply)
+def _multiply(node: Any, c: Form) -> Flow:
+    constant, other = node.args if node.args[0].is_constant() else node.args[::-1]
+    yield other, c.multiply(constant).gather(other.shape)
+
+
+@adjoint.register(DivExpression)
+def _divide(node: Any, c: Form) -> Flow:
+    top, bottom = node.args
+    if scale := Scale.of(bottom):
+        quotient = c * (ONE / scale)
+    else:
+        quotient = c.map("divide", Data.of(bottom), c.shape, lambda e: e / bottom)
+    yield top, quotient.gather(top.shape)
+
+
+@adjoint.register(MulExpression)
+def _matmul(node: Any, c: Form) -> Flow:
+    left, right = node.args
+    on_left = left.is_constant()
+    constant, other = (left, right) if on_left else (right, left)
+    if left.ndim == 0 or right.ndim == 0:
+        yield cp.multiply(left, right), c
+    elif left.ndim == right.ndim == 1:
+        yield other, c.spread(other.shape).multiply(constant)
+    elif other.ndim == 1 or (on_left and left.ndim == right.ndim == 2):
+        matrix = Data.of(constant).T if on_left else Data.of(constant)
+        yield other, c.reshape((matrix.expr.shape[1], *other.shape[1:])).left(matrix)
+    elif constant.ndim == 1:
+        pair = (lambda e: cp.outer(left, e)) if on_left else (lambda e: cp.outer(e, right))
+        flat = c.reshape((prod(c.shape),))
+        yield other, flat.map("outer", (on_left, Data.of(constant)), other.shape, pair)
+    else:
+        data = Data.of(constant)
+        flipped = data.T.expr if constant.ndim == 2 else cp.swapaxes(constant, -1, -2)
+        product = (lambda e: flipped @ e) if on_left else (lambda e: e @ flipped)
+        yield other, c.map("product", (on_left, data), other.shape, product)
+
+
+@adjoint.register(cp.Sum)
+def _sum(node: Any, c: Form) -> Flow:
+    yield node.args[0], unreduced(node, c)
+
+
+def unreduced(node: Any, c: Form) -> Form:
+    """``c``, which has the shape of a reduction ``node``, repeated along the reduced axes."""
+    shape = node.args[0].shape
+    if node.size > 1:
+        axes = np.atleast_1d(node.axis) % len(shape)
+        c = c.reshape(tuple(1 if k in axes else size for k, size in enumerate(shape)))
+    return c.spread(shape)
+
+
+@adjoint.register(cp.Trace)
+def _trace(node: Any, c: Form) -> Flow:
+    (arg,) = node.args
+    identity = cp.Constant(np.broadcast_to(np.eye(arg.shape[-1]), arg.shape))
+    yield arg, c.reshape((*c.shape, 1, 1)).spread(arg.shape).multiply(identity)
+
+
+@adjoint.register(cp.transpose)
+def _transpose(node: Any, c: Form) -> Flow:
+    (arg,) = node.args
+    order = tuple(range(arg.ndim))[::-1] if node.axes is None else node.axes
+    back = tuple(np.argsort(np.array(order, dtype=int) % max(arg.ndim, 1)).tolist())
+    if back == tuple(range(arg.ndim)):
+        yield arg, c
+    elif arg.ndim == 2:
+        yield arg, transposed(c)
+    else:
+        yield arg, c.map("permute", back, arg.shape, lambda e: cp.transpose(e, back))
+
+
+def transposed(c: Form) -> Form:
+    """``c`` with its last two axes swapped."""
+    shape = (*c.shape[:-2], c.shape[-1], c.shape[-2])
+    swap = (lambda e: e.T) if len(shape) == 2 else (lambda e: cp.swapaxes(e, -1, -2))
+    return c.map("transpose", None, shape, swap)
+
+
+@adjoint.register(cp.reshape)
+def _reshape(node: Any, c: Form) -> Flow:
+    yield node.args[0], c.reshape(node.args[0].shape, node.order)
+
+
+@adjoint.register(diag_mat)
+def _diagonal(node: Any, c: Form) -> Flow:
+    (arg,) = node.args
+    yield arg, c.map("Diag", node.k, arg.shape, lambda e: diag_vec(e, node.k))
+
+
+@adjoint.register(diag_vec)
+def _diagonal_matrix(node: Any, c: Form) -> Flow:
+    (arg,) = node.args
+    yield arg, c.map("diag", node.k, arg.shape, lambda e: diag_mat(e, node.k))
+
+
+@adjoint.register(index)
+@adjoint.register(special_index)
+@adjoint.register(cp.upper_tri)
+def _select(node: Any, c: Form) -> Flow:
+    (arg,) = node.args
+    numbered = np.arange(arg.size).reshape(arg.shape, order="F")
+    picked = np.ravel(node.numeric([numbered]), order="F").astype(int)
+    if picked.size == arg.size and np.array_equal(picked, np.arange(arg.size)):
+        yield arg, c.reshape(arg.shape)
+    elif picked.size == 1 and arg.ndim == 1 and arg.size <= _LARGEST_UNIT_VECTOR:
+        unit = cp.Constant(1.0 * (numbered == picked[0]), name=f"e_{picked[0]}")
+        yield arg, c.spread(arg.shape).multiply(unit)
+    else:
+        key = (picked.tobytes(), arg.shape)
+        yield arg, c.map("scatter", key, arg.shape, lambda e: _scatter(e, picked, arg.shape))
+
+
+def _scatter(values: Any, positions: np.ndarray, shape: Shape) -> Any:
+    size, count, first = prod(shape), len(positions), positions[0]
+    values = reshaped(values, (count,))
+    if len(shape) == 1 and np.array_equal(positions, first + np.arange(count)):
+        blocks = [np.zeros(first), values, np.zeros(size - first - count)]
+        return cp.hstack([block for block in blocks if block.size])
+    matrix = sp.csc_array((np.ones(count), (positions, np.arange(count))), shape=(size, count))
+    return reshaped(cp.Constant(matrix) @ values, shape)
+
+
+@adjoint.register(Hstack)
+@adjoint.register(Vstack)
+@adjoint.register(Concatenate)
+def _stack(node: Any, c: Form) -> Flow:
+    if isinstance(node, Concatenate):
+        axis = node.axis or 0
+    else:
+        axis = int(isinstance(node, Hstack) and node.ndim > 1)
+    start, across = 0, node.size // node.shape[axis]
+    for arg in node.args:
+        length = arg.size // across
+        part = start if arg.ndim < node.ndim and length == 1 else slice(start, start + length)
+        yield arg, _block(c, (*[slice(None)] * axis, part), arg.shape)
+        start += length
+
+
+def _block(c: Form, key: tuple[Any, ...], shape: Shape) -> Form:
+    if scalar := c.uniform():
+        return scalar.spread(shape) if prod(shape) else Form(shape)
+    return c.map("block", repr(key), shape, lambda e: reshaped(e[key], shape, "C"))
+
+
+@adjoint.register(cp.cumsum)
+def _cumulative_sum(node: Any, c: Form) -> Flow:
+    (arg,) = node.args
+    if arg.size == 1:
+        yield arg, c.reshape(arg.shape)
+        return
+    axis = (node.axis or 0) % node.ndim
+    flip = (*[slice(None)] * axis, slice(None, None, -1))
+    tails = c.map("tails", axis, c.shape, lambda e: cp.cumsum(e[flip], axis)[flip])
+    yield arg, tails.reshape(arg.shape, "C")
+
+
+@adjoint.register(cp.kron)
+def _kronecker(node: Any, c: Form) -> Flow:
+    def entries(which: int) -> Any:
+        arg = node.args[which]
+        blocks = [np.ones(other.shape, dtype=int) for other in node.args]
+        blocks[which] = np.arange(arg.size).reshape(arg.shape, order="F")
+        return _entries(arg, np.kron(*blocks))
+
+    yield cp.multiply(entries(0), entries(1)), c
+
+
+@adjoint.register(cp.conv)
+@adjoint.register(cp.convolve)
+def _convolution(node: Any, c: Form) -> Flow:
+    kernel, signal = node.args
+    lag = np.arange(node.size)[:, None] - np.arange(signal.size)
+    padded = cp.hstack([reshaped(kernel, (kernel.size,)), np.zeros(1)])
+    toeplitz = _entries(padded, np.where((lag >= 0) & (lag < kernel.size), lag, kernel.size))
+    yield toeplitz @ reshaped(signal, (signal.size,)), c.reshape((node.size,))
+
+
+def _entries(expr: Any, positions: np.ndarray) -> Any:
+    if expr.variables() or expr.parameters():
+        return reshaped(reshaped(expr, (expr.size,))[positions.ravel("F")], positions.shape)
+    return cp.Constant(dense(expr.value).ravel("F")[positions])

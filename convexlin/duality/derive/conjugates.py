@@ -1,0 +1,222 @@
+"""Textbook conjugates. For a convex atom f and a weight c ≥ 0,
+
+    c·f(z) = max over s of  ⟨s, z⟩ − c·f*(s/c),
+
+and for a concave atom the same holds of −f. A rule creates s, states the gain −c·f*(s/c) and its
+domain, and passes s down. It returns False, having changed nothing, to leave the atom to the cones.
+"""
+
+from __future__ import annotations
+
+from functools import singledispatch
+from typing import TYPE_CHECKING, Any
+
+import cvxpy as cp
+import numpy as np
+
+from convexlin.duality.derive import quadratics
+from convexlin.duality.derive.adjoints import unreduced
+from convexlin.duality.derive.forms import Form
+from convexlin.duality.derive.lagrangian import nonnegative, semidefinite, zero
+from convexlin.duality.derive.scale import ONE, Part, Scale, added
+from convexlin.duality.derive.weights import is_positive, natural, summed, weighted
+
+if TYPE_CHECKING:
+    from convexlin.duality.derive.sweep import Sweep
+
+
+@singledispatch
+def conjugate(node: Any, sweep: Sweep, c: Form) -> bool:
+    return False
+
+
+conjugate.register(cp.Power, quadratics.power)
+conjugate.register(cp.quad_over_lin, quadratics.sum_of_squares)
+conjugate.register(cp.QuadForm, quadratics.quadratic_form)
+conjugate.register(cp.huber, quadratics.huber)
+
+
+@conjugate.register(cp.abs)
+@conjugate.register(cp.norm1)
+@conjugate.register(cp.norm_inf)
+@conjugate.register(cp.Pnorm)
+@conjugate.register(cp.normNuc)
+@conjugate.register(cp.sigma_max)
+def _norm(node: Any, sweep: Sweep, c: Form) -> bool:
+    """A norm's conjugate is zero on the ball of the dual norm."""
+    (arg,) = node.args
+    if isinstance(node, cp.Pnorm) and node.p < 1:
+        return False
+    s = sweep.symbol(arg.shape)
+
+    def ball(s: Form, c: Form) -> Any:
+        point = (-s if s.factored()[0].number < 0 else s).expr()
+        return _dual_norm(node, point) <= c.short()
+
+    sweep.require(ball, s.form, c, owner=s)
+    sweep.pass_down(arg, natural(s, arg), s)
+    return True
+
+
+def _dual_norm(norm: Any, s: Any) -> Any:
+    if isinstance(norm, cp.abs):
+        return cp.abs(s)
+    if isinstance(norm, cp.normNuc | cp.sigma_max):
+        return cp.sigma_max(s) if isinstance(norm, cp.normNuc) else cp.normNuc(s)
+    if isinstance(norm, cp.Pnorm):
+        q, approx = norm.p / (norm.p - 1), isinstance(norm, cp.PnormApprox)
+        return cp.pnorm(s, q, norm.axis, norm.keepdims, norm.max_denom, approx)
+    dual = cp.norm_inf if isinstance(norm, cp.norm1) else cp.norm1
+    return dual(s, axis=norm.axis, keepdims=norm.keepdims)
+
+
+@conjugate.register(cp.maximum)
+@conjugate.register(cp.minimum)
+def _maximum(node: Any, sweep: Sweep, c: Form) -> bool:
+    """The arguments share the weight. A constant one takes what the others leave."""
+    sign = ONE if isinstance(node, cp.maximum) else -ONE
+    *others, last = sorted(node.args, key=lambda arg: arg.is_constant())
+    for arg in others:
+        s = sweep.symbol(node.shape)
+        sweep.require(nonnegative, s.form, owner=s)
+        sweep.pass_down(arg, s.form * sign, s, signed=True)
+        c = c - s.form
+    sweep.require(nonnegative, c, owner=s)
+    sweep.pass_down(last, c * sign, s, signed=True)
+    return True
+
+
+@conjugate.register(cp.max)
+@conjugate.register(cp.min)
+@conjugate.register(cp.sum_largest)
+@conjugate.register(cp.log_sum_exp)
+def _largest(node: Any, sweep: Sweep, c: Form) -> bool:
+    """The entries share the weight: s ≥ 0 and Σs = c. Smoothing adds the entropy of s/c."""
+    (arg,) = node.args
+    s, total = sweep.symbol(arg.shape), c
+    sweep.require(nonnegative, s.form, owner=s)
+    if isinstance(node, cp.sum_largest):
+        sweep.require(nonnegative, unreduced(node, c) - s.form, owner=s)
+        total = c * Scale(min(node.k, arg.size // node.size))
+    if isinstance(node, cp.log_sum_exp):
+        sweep.gain(_entropy, unreduced(node, c), s.form, owner=s)
+    sweep.require(zero, summed(node, s.form) - total, owner=s)
+    sweep.pass_down(arg, -s.form if isinstance(node, cp.min) else s.form, s, signed=True)
+    return True
+
+
+def _entropy(c: Form, *shares: Form) -> list[Part]:
+    """−Σ share · log(share/c), over all shares."""
+    if not is_positive(c):
+        return [weighted(-Form.ones(c.shape), cp.rel_entr(s.expr(), c.expr())) for s in shares]
+    return [weighted(c, added((ONE, cp.entr(_ratio(s, c))) for s in shares))]
+
+
+@conjugate.register(cp.logistic)
+def _logistic(node: Any, sweep: Sweep, c: Form) -> bool:
+    """The binary entropy of s/c."""
+    s = sweep.symbol(node.shape)
+    if c.symbols or c.expr().parameters() or is_positive(c):
+        share, whole = s.form, c
+        sweep.gain(_entropy, c, share, c - share, owner=s)
+    else:
+        # With a zero weight, 0 ≤ s ≤ c would have no interior, so the variable is s/c.
+        share, whole = s.form.multiply(c.expr()), Form.ones(c.shape)
+        sweep.gain(lambda u: [weighted(c, cp.entr(u.expr()) + cp.entr(1 - u.expr()))], s.form)
+    sweep.require(nonnegative, s.form, owner=s)
+    sweep.require(nonnegative, whole - s.form, owner=s)
+    sweep.pass_down(node.args[0], share, s, signed=True)
+    return True
+
+
+@conjugate.register(cp.exp)
+def _exp(node: Any, sweep: Sweep, c: Form) -> bool:
+    """Gain s − s log(s/c)."""
+    s = sweep.symbol(node.shape)
+    sweep.gain(lambda c, s: s.gather(()).parts() + _entropy(c, s), c, s.form, owner=s)
+    sweep.require(nonnegative, s.form, owner=s)
+    sweep.pass_down(node.args[0], s.form, s, signed=True)
+    return True
+
+
+@conjugate.register(cp.log)
+def _log(node: Any, sweep: Sweep, c: Form) -> bool:
+    """Gain c + c log(s/c), with −s passed down."""
+    s = sweep.symbol(node.shape)
+
+    def gain(c: Form, s: Form) -> list[Part]:
+        if is_positive(c):
+            return [*c.gather(()).parts(), weighted(c, cp.log(_ratio(s, c)))]
+        return c.gather(()).parts() + _entropy(s, c)
+
+    sweep.gain(gain, c, s.form, owner=s)
+    sweep.require(nonnegative, s.form, owner=s)
+    arg = 1 + node.args[0] if isinstance(node, cp.log1p) else node.args[0]
+    sweep.pass_down(arg, -s.form, s, signed=True)
+    return True
+
+
+def _ratio(s: Form, c: Form) -> Any:
+    scale = c.as_scale()
+    return (s * (ONE / scale)).expr() if scale else s.expr() / c.expr()
+
+
+@conjugate.register(cp.entr)
+def _entr(node: Any, sweep: Sweep, c: Form) -> bool:
+    """Gain −c exp(s/c − 1)."""
+    if not is_positive(c):
+        return False
+    s = sweep.symbol(node.shape)
+    sweep.gain(lambda s: [weighted(-c, cp.exp(_ratio(s, c) - 1))], s.form, owner=s)
+    sweep.pass_down(node.args[0], s.form, s)
+    return True
+
+
+@conjugate.register(cp.lambda_max)
+def _largest_eigenvalue(node: Any, sweep: Sweep, c: Form) -> bool:
+    """S ⪰ 0 and tr S = c. A skew part of S holds the argument symmetric, as CVXPY does."""
+    (arg,) = node.args
+    if arg.ndim > 2:
+        return False
+    s = sweep.symbol(arg.shape, symmetric=arg.is_symmetric())
+    sweep.require(semidefinite, s.form)
+    sweep.require(zero, s.form.map("trace", None, (), cp.Trace) - c.reshape(()))
+    sweep.pass_down(arg, s.form, s)
+    return True
+
+
+@conjugate.register(cp.log_det)
+def _log_det(node: Any, sweep: Sweep, c: Form) -> bool:
+    """Gain c·n + c log det(S/c), with −S passed down."""
+    (arg,), scale = node.args, c.as_scale()
+    if not scale or not is_positive(c):
+        return False
+    s = sweep.symbol(arg.shape, symmetric=True)
+
+    def gain(s: Form) -> list[Part]:
+        size = scale * Scale(arg.shape[0])
+        return [(scale, cp.log_det((s * (ONE / scale)).expr())), (size, None)]
+
+    sweep.gain(gain, s.form, owner=s)
+    sweep.pass_down(arg, -s.form, s)
+    return True
+
+
+@conjugate.register(cp.perspective)
+def _perspective(node: Any, sweep: Sweep, c: Form) -> bool:
+    """t·f(x/t) has the multipliers of f, and the gains of f become the coefficient of t."""
+    weight = c if node.is_convex() else -c
+    inner = sweep.apart(node.f, weight.reshape(node.f.shape))
+    r = sweep.symbol((), auxiliary=True)
+    forms = [form for gain in inner.gains for form in gain.forms]
+    counts = np.cumsum([0, *(len(gain.forms) for gain in inner.gains)])
+
+    def bound(r: Form, linear: Form, *forms: Form) -> Any:
+        parts = linear.parts()
+        for gain, start, stop in zip(inner.gains, counts, counts[1:], strict=False):
+            parts += gain.build(*forms[start:stop])
+        return r.expr() <= added(parts)
+
+    sweep.require(bound, r.form, Form.total((), inner.linear), *forms)
+    sweep.push(node.args[0], r.form.reshape(node.args[0].shape))
+    return True

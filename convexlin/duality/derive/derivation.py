@@ -1,0 +1,134 @@
+"""The steps from a primal to its dual, as text or LaTeX."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+import cvxpy as cp
+from cvxpy.constraints import Equality, Inequality
+
+from convexlin.duality.derive.forms import Form
+from convexlin.duality.derive.lagrangian import Conjugate, zero
+from convexlin.duality.derive.program import Program
+from convexlin.duality.derive.scale import ONE, Part, added, reshaped
+from convexlin.duality.typesetting import Typesetter
+
+
+class Derivation:
+    """Primal, Lagrangian, conjugates, stationarity and dual. Print it, or show it in a notebook."""
+
+    def __init__(self, program: Program) -> None:
+        self._program = program
+
+    def typeset(self, style: str = "text") -> str:
+        """The derivation in ``"text"`` or ``"latex"``."""
+        page = Page(self._program, style)
+        steps = [(title, lines) for title, lines in page.steps() if lines]
+        if style == "text":
+            blocks = ("\n".join([title, *lines]).replace("\n", "\n    ") for title, lines in steps)
+            return "\n\n".join(blocks)
+        rows = (
+            "\\\\\n".join([rf"& \textbf{{{title}}}", *(rf"& \quad {line} " for line in lines)])
+            for title, lines in steps
+        )
+        return "\\begin{aligned}\n" + "\\\\[1.5ex]\n".join(rows) + "\n\\end{aligned}"
+
+    def __repr__(self) -> str:
+        return self.typeset()
+
+    def _repr_latex_(self) -> str:
+        return f"$${self.typeset('latex')}$$"
+
+
+class Page:
+    """Writes a primal and its dual with one symbol for the same thing in both."""
+
+    def __init__(self, program: Program, style: str) -> None:
+        self.program, self.found = program, program.found
+        variables = [symbol.variable for symbol in self.found.symbols]
+        self.write = Typesetter([program.primal, *variables, program.problem], style)
+        self.primal = self.write(program.primal)
+        self._gap = "   " if style == "text" else r" \quad "
+        # A maximization is swept as the minimization of −f, and shown the right way up.
+        self._minimize = isinstance(program.primal.objective, cp.Minimize)
+
+    def steps(self) -> Iterator[tuple[str, list[str]]]:
+        gradients = {s.symbol for s in self.program.solved.values() if s.kind == "gradient"}
+        shown = [step for step in self.found.conjugates if not gradients & set(step.symbols)]
+        yield "Primal", [self.primal]
+        yield "Lagrangian", self._lagrangian()
+        yield "Conjugates", [line for step in shown for line in self._conjugate(step)]
+        yield "Through cones", [self.write(item) for item in self.found.fallbacks]
+        yield "Stationarity", [self._stationarity(x) for x in self.program.primal.variables()]
+        yield "Dual", [self.write(self.program.problem)]
+
+    def _line(self, *items: Any) -> str:
+        """Words and CVXPY objects side by side."""
+        write = self.write
+        return self._gap.join(write.text(i) if isinstance(i, str) else write(i) for i in items)
+
+    def _lagrangian(self) -> list[str]:
+        parts: list[Part] = [(ONE, self.program.primal.objective.expr)]
+        sign = ONE if self._minimize else -ONE
+        symbols = set()
+        for constraint, multipliers in self.found.multipliers.items():
+            symbols |= set(multipliers)
+            if isinstance(constraint, Inequality | Equality):
+                low, high = constraint.args
+                flipped = not low.variables() and low.is_zero()
+                pairs = (
+                    [(-sign, high)] if flipped else [(sign, low if high.is_zero() else low - high)]
+                )
+            else:
+                plus = isinstance(constraint, cp.Zero | cp.NonPos)
+                pairs = [(sign if plus else -sign, arg) for arg in constraint.args]
+            for z, (scale, expr) in zip(multipliers, pairs, strict=False):
+                parts.append((scale, _inner(z.variable, expr)))
+        domains = [
+            piece({})
+            for piece in self.found.conditions
+            if all(form.symbols and symbols.issuperset(form.symbols) for form in piece.forms)
+        ]
+        lines = [f"L = {self.write(added(parts))}"]
+        return lines + [self._line("with", *domains[k : k + 6]) for k in range(0, len(domains), 6)]
+
+    def _conjugate(self, step: Conjugate) -> list[str]:
+        if not step.passed:
+            return []
+        term = added([_paired(step.weight, step.atom)])
+        parts = [_paired(s, arg) for arg, s in step.passed if not arg.is_zero()]
+        parts += [part for gain in step.gains for part in gain({})]
+        names = ", ".join(self.write(symbol.variable) for symbol in step.symbols)
+        over = f"{self.write.text('max over ')}{names}{self.write.text(' of')}"
+        lines = [self._gap.join([f"{self.write(term)} = {over}", self.write(added(parts))])]
+        conditions = [condition({}) for condition in step.conditions]
+        return lines + ([self._line("with", *conditions)] if conditions else [])
+
+    def _stationarity(self, x: Any) -> str:
+        program, step = self.program, self.program.solved.get(x.id)
+        head = self.write(x) + self.write.text(":") + self._gap
+        if step and step.kind == "gradient":
+            gradient = self.found.gradients[step.symbol]
+            return head + self._line(gradient.argument == (step.value * gradient.factor).expr())
+        equation = program.equation(x.id)
+        if step and step.kind == "slack" and step.symbol in program.domains:
+            return head + self._line(equation.expr() == 0, "so", program.domains[step.symbol])
+        return head + self._line(zero(equation))
+
+
+def _paired(c: Form, expr: Any) -> Part:
+    """⟨c, expr⟩."""
+    if scale := c.as_scale():
+        return scale, cp.sum(expr) if expr.size > 1 else expr
+    scale, c = c.factored()
+    return scale, _inner(c.expr(), expr)
+
+
+def _inner(left: Any, right: Any) -> Any:
+    if left.ndim == 1 and left.size > 1 and left.shape == right.shape:
+        return left @ right
+    if left.ndim == 2 and left.size > 1 and left.shape == right.shape:
+        return cp.Trace(left.T @ right)
+    product = cp.multiply(left, right)
+    return cp.sum(product) if product.size > 1 else reshaped(product, ())

@@ -1,0 +1,166 @@
+"""``dualize`` and its result."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+import scipy.sparse as sp
+from cvxpy.utilities.debug_tools import build_non_disciplined_error_msg
+
+from convexlin.duality.derive.derivation import Derivation, Page
+from convexlin.duality.derive.eliminate import eliminate
+from convexlin.duality.derive.names import name_symbols
+from convexlin.duality.derive.program import Program
+from convexlin.duality.derive.sweep import lagrangian_of
+from convexlin.errors import InputError, NotConvexError
+
+
+def dualize(problem: cp.Problem) -> Dual:
+    """The Lagrange dual of a real, continuous DCP problem, derived without solving anything.
+
+    For  minimize f(x)  subject to g(x) ≤ 0 and h(x) = 0  it is
+
+        maximize over λ ≥ 0 and ν:   inf over x of  f(x) + λᵀg(x) + νᵀh(x),
+
+    with the infimum worked out. The dual of a maximization is a minimization. Parameters stay
+    parameters, and ``problem`` is not changed. An integer or complex problem raises `InputError`,
+    and one that is not DCP raises `NotConvexError`.
+
+    >>> import cvxpy as cp, numpy as np
+    >>> X = cp.Constant(np.array([[0.0], [1], [3], [4]]), name="X")
+    >>> y = cp.Constant([-1.0, -1, 1, 1], name="y")
+    >>> w, b, xi = cp.Variable(1, name="w"), cp.Variable(name="b"), cp.Variable(4, name="xi")
+    >>> margin = cp.multiply(y, X @ w + b) >= 1 - xi
+    >>> primal = cp.Problem(cp.Minimize(cp.sum_squares(w) / 2 + 3 * cp.sum(xi)), [margin, xi >= 0])
+    >>> dual = dualize(primal)
+    >>> print(dual)
+    maximize    Σᵢ αᵢ − ½‖Xᵀ(y ∘ α)‖²
+    subject to  0 ≤ α ≤ 3
+                yᵀα = 0
+    over        α ∈ ℝ⁴
+    given       X ∈ ℝ⁴ˣ¹,  y ∈ ℝ⁴
+    >>> round(dual.solve(), 6)
+    0.5
+    >>> round(float(dual.recover()[b]), 4)
+    -2.0
+    """
+    return Dual(problem)
+
+
+class Dual:
+    """A derived dual, as returned by `dualize`. Printing it shows the mathematics.
+
+    ``problem`` is the dual, a new ``cvxpy.Problem``, and ``primal`` is the problem it came from.
+    ``multipliers`` maps each constraint of the primal to an expression in the dual's variables,
+    with the sign of CVXPY's ``dual_value``; a cone with several arguments has a tuple of them.
+    ``fallbacks`` names the atoms that went through cones for want of a textbook conjugate.
+    ``derivation`` shows the steps.
+
+    >>> import cvxpy as cp
+    >>> x = cp.Variable(name="x")
+    >>> floor = x >= 1
+    >>> dual = dualize(cp.Problem(cp.Minimize(cp.square(x)), [floor]))
+    >>> round(dual.solve(), 6), round(float(dual.multipliers[floor].value), 6), dual.fallbacks
+    (1.0, 2.0, ())
+    """
+
+    def __init__(self, primal: cp.Problem) -> None:
+        _check(primal)
+        found = lagrangian_of(primal)
+        solved = eliminate(found)
+        name_symbols(found.symbols, {step.symbol for step in solved.values()}, primal)
+        self._program = program = Program(primal, found, solved)
+        self.primal: cp.Problem = primal
+        self.problem: cp.Problem = program.problem
+        self.derivation = Derivation(program)
+        names = (type(item).__name__.removesuffix("Approx") for item in found.fallbacks)
+        self.fallbacks: tuple[str, ...] = tuple(dict.fromkeys(_PUBLIC.get(n, n) for n in names))
+        self.multipliers: dict[Any, Any] = {}
+        for constraint in primal.constraints:
+            exprs = tuple(map(program.value_of, found.multipliers[constraint]))
+            self.multipliers[constraint] = exprs[0] if len(exprs) == 1 else exprs
+
+    def solve(self, **options: Any) -> float:
+        """Solve the dual and return its value. Options go to CVXPY; the solver is Clarabel."""
+        return float(self.problem.solve(**self._options(options)))
+
+    def recover(self, **options: Any) -> dict[cp.Variable, np.ndarray]:
+        """The optimal primal variables, read from the solved dual.
+
+        They are also stored in the primal's variables, and the multipliers in its constraints,
+        as if the primal had been solved. Where simplification hid a variable behind a kink, as it
+        hides the lasso's w, the dual is solved once more without it, with these ``options``.
+        """
+        status = self.problem.status
+        point = {}
+        if status in (cp.OPTIMAL, cp.OPTIMAL_INACCURATE):
+            point = self._program.primal_point(**self._options(options))
+        if not point and self.primal.variables():
+            raise InputError(
+                "The dual has not been solved yet. Call solve() first."
+                if status is None
+                else f"No primal point can be read from a dual whose status is {status}. "
+                "An unbounded dual means an infeasible primal, and an infeasible dual means a "
+                "primal without a minimizer. Otherwise, try another solver."
+            )
+        for variable, value in point.items():
+            variable.save_value(
+                sp.diags_array(np.diag(value)) if variable.attributes["diag"] else value
+            )
+        for constraint, exprs in self.multipliers.items():
+            exprs = exprs if isinstance(exprs, tuple) else (exprs,)
+            for slot, expr in zip(constraint.dual_variables, exprs, strict=False):
+                slot.save_value(expr.value)
+        return point
+
+    def typeset(self, style: str = "text") -> str:
+        """The dual in ``"text"`` or ``"latex"``, with the symbols that the primal is shown with."""
+        return Page(self._program, style).write(self.problem)
+
+    def __repr__(self) -> str:
+        note = f"\nthrough cones: {', '.join(self.fallbacks)}" if self.fallbacks else ""
+        return self.typeset() + note
+
+    def _repr_latex_(self) -> str:
+        return f"$${self.typeset('latex')}$$"
+
+    def _options(self, options: dict[str, Any]) -> dict[str, Any]:
+        # Dividing by a parameter, as in ‖s‖²/(4λ), is correct but not DPP.
+        reusable = self.problem.is_dpp()
+        return {"solver": cp.CLARABEL, "warm_start": False, "ignore_dpp": not reusable} | options
+
+
+# Classes that users know by the name of the function that makes them.
+_PUBLIC = {
+    "GeoMean": "geo_mean",
+    "MatrixFrac": "matrix_frac",
+    "Pnorm": "pnorm",
+    "Power": "power",
+    "SuppFuncAtom": "suppfunc",
+}
+
+
+def _check(problem: Any) -> None:
+    if not isinstance(problem, cp.Problem):
+        raise InputError(
+            f"dualize takes a cvxpy.Problem, not an object of type {type(problem).__name__}. "
+            "For a model, pass model.primal().",
+            argument="problem",
+        )
+    leaves = [*problem.variables(), *problem.parameters(), *problem.constants()]
+    for leaf in leaves:
+        if leaf.is_complex():
+            what = "a constant" if isinstance(leaf, cp.Constant) else leaf.name()
+            raise InputError(
+                f"The problem is complex ({what}), and dualize covers real problems. "
+                "Write its real and imaginary parts as separate real arrays.",
+                argument="problem",
+            )
+    if not problem.is_dcp():
+        raise NotConvexError(
+            "The problem does not follow CVXPY's convexity rules (DCP), so no dual can be derived. "
+            "Rewrite it with CVXPY's atoms, and wrap a matrix that you know to be positive "
+            "semidefinite in cp.psd_wrap.\n" + build_non_disciplined_error_msg(problem, "DCP")
+        )

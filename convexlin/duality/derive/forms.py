@@ -1,0 +1,246 @@
+"""Affine functions of the dual's variables:  Σₖ scaleₖ · mapsₖ(baseₖ).
+
+A base is a dual variable, a constant array, or None for an array of ones. Terms are kept apart, so
+that a variable can be solved for and substituted. They become CVXPY expressions only at the end,
+when common maps are factored out again: Xᵀa − Xᵀb is written Xᵀ(a − b).
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from math import prod
+from typing import Any, Literal
+
+import cvxpy as cp
+import numpy as np
+
+from convexlin.duality.derive.scale import ONE, Data, Part, Scale, added, reshaped
+
+Shape = tuple[int, ...]
+Role = Literal["inequality", "equality", "cone", "semidefinite", "conjugate", "metric"]
+
+
+@dataclass(eq=False)
+class Symbol:
+    """A variable of the dual. It gets its name and CVXPY ``variable`` once the dual is known."""
+
+    shape: Shape
+    role: Role
+    label: str | None = None
+    symmetric: bool = False
+    auxiliary: bool = False
+    variable: Any = None
+
+    @property
+    def form(self) -> Form:
+        return Form(self.shape, (Term(ONE, (), self),))
+
+
+@dataclass(frozen=True)
+class Map:
+    """A linear map, identified by its ``name``, its ``data`` and its two shapes."""
+
+    name: str
+    data: Hashable
+    source: Shape
+    target: Shape
+    apply: Callable[[Any], Any] = field(compare=False)
+
+
+@dataclass(frozen=True)
+class Term:
+    scale: Scale
+    maps: tuple[Map, ...]
+    base: Symbol | Data | None
+
+    @property
+    def last(self) -> str | None:
+        return self.maps[-1].name if self.maps else None
+
+    @property
+    def inner(self) -> Term:
+        return replace(self, maps=self.maps[:-1])
+
+    def through(self, step: Map) -> Term:
+        """The term after one more map, with the shortcuts that a person would take."""
+        if self.base is None and not self.maps:
+            if step.name in ("spread", "reshape", "transpose"):
+                return self
+            if step.name == "sum":
+                return Term(self.scale * Scale(prod(step.source) / prod(step.target)), (), None)
+            if step.name == "multiply":
+                assert isinstance(step.data, Data)
+                return Term(self.scale, (), step.data)
+        if step.name == "transpose" and not self.maps and getattr(self.base, "symmetric", False):
+            return self
+        if step.name == "transpose" and self.last == "Diag" and self.maps[-1].data == 0:
+            return self
+        if self.maps:
+            before = self.maps[-1]
+            pair = before.name, step.name
+            if pair in (("transpose", "transpose"), ("solve", "left")) and before.data == step.data:
+                return self.inner
+            if pair == ("multiply", "sum") and step.target == ():
+                assert isinstance(before.data, Data)
+                return self.inner.through(_dot(before.data, before.source))
+            if pair == ("spread", "sum") and step.target == ():
+                return replace(self.inner, scale=self.scale * Scale(prod(step.source)))
+        return replace(self, maps=(*self.maps, step))
+
+
+@dataclass(frozen=True)
+class Form:
+    shape: Shape
+    terms: tuple[Term, ...] = ()
+
+    @classmethod
+    def ones(cls, shape: Shape = ()) -> Form:
+        return cls(shape, (Term(ONE, (), None),))
+
+    @classmethod
+    def total(cls, shape: Shape, terms: Iterable[Term]) -> Form:
+        """The sum of ``terms``, with like terms combined."""
+        numbers: dict[Term, float] = {}
+        for term in terms:
+            like = replace(term, scale=Scale(1.0, term.scale.factors))
+            numbers[like] = numbers.get(like, 0.0) + term.scale.number
+        kept = (replace(t, scale=Scale(n, t.scale.factors)) for t, n in numbers.items() if n)
+        return cls(shape, tuple(kept))
+
+    def __add__(self, other: Form) -> Form:
+        assert self.shape == other.shape
+        return Form.total(self.shape, self.terms + other.terms)
+
+    def __neg__(self) -> Form:
+        return self * -ONE
+
+    def __sub__(self, other: Form) -> Form:
+        return self + -other
+
+    def __mul__(self, scale: Scale) -> Form:
+        return Form.total(self.shape, (replace(t, scale=t.scale * scale) for t in self.terms))
+
+    @property
+    def symbols(self) -> list[Symbol]:
+        return list(dict.fromkeys(t.base for t in self.terms if isinstance(t.base, Symbol)))
+
+    def substitute(self, values: Mapping[Symbol, Form]) -> Form:
+        terms: list[Term] = []
+        for term in self.terms:
+            if isinstance(term.base, Symbol) and term.base in values:
+                form = values[term.base] * term.scale
+                for step in term.maps:
+                    form = form.through(step)
+                terms += form.terms
+            else:
+                terms.append(term)
+        return Form.total(self.shape, terms)
+
+    def through(self, step: Map) -> Form:
+        return Form(step.target, tuple(term.through(step) for term in self.terms))
+
+    def map(self, name: str, data: Hashable, target: Shape, apply: Callable[[Any], Any]) -> Form:
+        return self.through(Map(name, data, self.shape, target, apply))
+
+    def reshape(self, shape: Shape, order: str = "F") -> Form:
+        if shape == self.shape:
+            return self
+        return self.map("reshape", order, shape, lambda e: reshaped(e, shape, order))
+
+    def spread(self, shape: Shape) -> Form:
+        """Broadcast to ``shape``."""
+        if prod(shape) == prod(self.shape):
+            return self.reshape(shape)
+        if prod(self.shape) == 1:
+            return self.reshape(()).map("spread", None, shape, lambda e: cp.promote(e, shape))
+        zeros = np.zeros(shape)
+        return self.map("broadcast", None, shape, lambda e: cp.Expression.broadcast(e, zeros)[0])
+
+    def gather(self, shape: Shape) -> Form:
+        """Sum down to ``shape``, which is the adjoint of broadcasting from it."""
+        if prod(shape) == prod(self.shape):
+            return self.reshape(shape)
+        if prod(shape) == 1:
+            return self.map("sum", None, (), cp.sum).reshape(shape)
+        padded = (1,) * (len(self.shape) - len(shape)) + shape
+        axes = tuple(k for k, size in enumerate(padded) if size != self.shape[k])
+        axis = axes[0] if len(axes) == 1 else axes
+        return self.map("sum", axes, shape, lambda e: reshaped(cp.sum(e, axis=axis), shape))
+
+    def multiply(self, constant: Any) -> Form:
+        """The entrywise product with a constant of the same shape, or with a scalar."""
+        if scale := Scale.of(constant):
+            return self * scale
+        data = Data.of(constant)
+        return self.map("multiply", data, self.shape, lambda e: cp.multiply(data.expr, e))
+
+    def left(self, matrix: Data) -> Form:
+        shape = (matrix.expr.shape[0], *self.shape[1:])
+        return self.map("left", matrix, shape, lambda e: matrix.expr @ e)
+
+    def dot(self, constant: Any) -> Form:
+        """The inner product with a constant of the same shape."""
+        return self.multiply(constant).gather(())
+
+    def uniform(self) -> Form | None:
+        """The scalar that fills this array, or None if its entries may differ."""
+        if prod(self.shape) == 1:
+            return self.reshape(())
+        if all(t.last == "spread" or (t.base is None and not t.maps) for t in self.terms):
+            return Form((), tuple(term.inner for term in self.terms))
+        return None
+
+    def before(self, name: str) -> tuple[Map, Form] | None:
+        """The map called ``name`` in which all terms end, and the form that it is applied to."""
+        if len({term.maps[-1:] for term in self.terms}) != 1 or self.terms[0].last != name:
+            return None
+        step = self.terms[0].maps[-1]
+        return step, Form(step.source, tuple(term.inner for term in self.terms))
+
+    def as_scale(self) -> Scale | None:
+        scalar = None if self.symbols else self.uniform()
+        return scalar and Scale.of(scalar.expr())
+
+    def factored(self) -> tuple[Scale, Form]:
+        """The scale that all terms share, and what remains."""
+        scale = _shared(self.terms)
+        return scale, self * (ONE / scale)
+
+    def parts(self) -> list[Part]:
+        groups: dict[Hashable, list[Term]] = {}
+        for term in self.terms:
+            groups.setdefault(term.maps[-1] if term.maps else term, []).append(term)
+        parts: list[Part] = []
+        for first, *rest in groups.values():
+            if first.maps:
+                step = first.maps[-1]
+                scale, inner = Form(step.source, tuple(t.inner for t in (first, *rest))).factored()
+                body = step.apply(inner.expr())
+                assert body.shape == step.target, step
+                parts.append((scale, body))
+            elif isinstance(first.base, Symbol):
+                parts += [(term.scale, first.base.variable) for term in (first, *rest)]
+            else:
+                parts += [(term.scale, first.base and first.base.expr) for term in (first, *rest)]
+        return parts
+
+    def expr(self) -> Any:
+        return cp.promote(added(self.parts()), self.shape)
+
+    def short(self) -> Any:
+        """As ``expr``, but a scalar if all entries are equal, for places where CVXPY broadcasts."""
+        return (self.uniform() or self).expr()
+
+
+def _shared(terms: tuple[Term, ...]) -> Scale:
+    sizes = {abs(term.scale) for term in terms}
+    scale = sizes.pop() if len(sizes) == 1 else ONE
+    return -scale if terms and all(term.scale.number < 0 for term in terms) else scale
+
+
+def _dot(data: Data, shape: Shape) -> Map:
+    def apply(expr: Any) -> Any:
+        return data.expr @ expr if len(shape) == 1 else cp.sum(cp.multiply(data.expr, expr))
+
+    return Map("dot", data, shape, (), apply)

@@ -1,0 +1,118 @@
+"""What is left of the Lagrangian after the sweep:  gains(λ) + Σₓ ⟨x, equationₓ(λ)⟩,  λ in a set.
+
+Everything is stated for a minimization. The dual maximizes the gains, subject to the conditions and
+to each equation being zero.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+
+from convexlin.duality.derive.forms import Form, Symbol, Term
+from convexlin.duality.derive.scale import Data, Part, Scale, added
+
+
+@dataclass(frozen=True, eq=False)
+class Piece:
+    """A gain (a list of parts) or a condition (a constraint), to be built from some forms.
+
+    ``owner`` is the symbol whose conjugate or domain the piece states.
+    """
+
+    build: Callable[..., Any]
+    forms: tuple[Form, ...]
+    owner: Symbol | None = None
+
+    def __call__(self, values: Mapping[Symbol, Form]) -> Any:
+        return self.build(*(form.substitute(values) for form in self.forms))
+
+
+@dataclass(frozen=True)
+class Gradient:
+    """A quadratic's variable s tells its argument:  argument = factor · s.
+
+    ``metric`` is the matrix P, if s stands for the point of a quadratic form xᵀPx.
+    """
+
+    argument: Any
+    factor: Scale
+    metric: Data | None = None
+
+
+@dataclass
+class Conjugate:
+    """One replacement of weight · atom by a maximum, kept for the derivation."""
+
+    atom: Any
+    weight: Form
+    passed: list[tuple[Any, Form]] = field(default_factory=list)
+    symbols: list[Symbol] = field(default_factory=list)
+    gains: list[Piece] = field(default_factory=list)
+    conditions: list[Piece] = field(default_factory=list)
+
+
+@dataclass
+class Lagrangian:
+    symbols: list[Symbol] = field(default_factory=list)
+    linear: list[Term] = field(default_factory=list)
+    gains: list[Piece] = field(default_factory=list)
+    conditions: list[Piece] = field(default_factory=list)
+    # Both are keyed by the id of a primal variable.
+    variables: dict[int, Any] = field(default_factory=dict)
+    equations: dict[int, Form] = field(default_factory=dict)
+    # Only for the constraints that the user wrote, in the list or as attributes of variables.
+    multipliers: dict[Any, tuple[Symbol, ...]] = field(default_factory=dict)
+    gradients: dict[Symbol, Gradient] = field(default_factory=dict)
+    conjugates: list[Conjugate] = field(default_factory=list)
+    fallbacks: list[Any] = field(default_factory=list)
+
+    def objective(self, values: Mapping[Symbol, Form]) -> list[Part]:
+        linear = Form.total((), self.linear).substitute(values)
+        return linear.parts() + [part for gain in self.gains for part in gain(values)]
+
+
+def nonnegative(form: Form) -> Any:
+    """``form ≥ 0``, with each part on the side where it needs no minus sign."""
+    high, low = _sides(form)
+    return low <= high
+
+
+def semidefinite(form: Form) -> Any:
+    return cp.PSD(form.expr())
+
+
+def zero(form: Form) -> Any:
+    """``form = 0``. The left side minus the right side is ``orientation(form) · form``."""
+    form = form * Scale(orientation(form))
+    if not form.symbols:
+        return form.expr() == 0
+    left, right = _sides(form)
+    return left == right
+
+
+def orientation(form: Form) -> float:
+    """The sign that puts a variable on the left of an equation."""
+    first = next((term for term in form.terms if isinstance(term.base, Symbol)), None)
+    return -1.0 if first and first.scale.number < 0 else 1.0
+
+
+def is_vacuous(constraint: Any) -> bool:
+    """Whether simplification has left a constraint that plainly holds."""
+    if constraint.variables() or constraint.parameters():
+        return False
+    if isinstance(constraint, cp.constraints.Inequality | cp.constraints.Equality):
+        return not np.any(constraint.residual)
+    return False
+
+
+def _sides(form: Form) -> tuple[Any, Any]:
+    parts = form.parts()
+    plus = [part for part in parts if part[0].number > 0]
+    minus = [(-scale, body) for scale, body in parts if scale.number < 0]
+    left, right = added(plus), added(minus)
+    return (left if right.shape == form.shape else cp.promote(left, form.shape)), right

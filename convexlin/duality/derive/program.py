@@ -1,0 +1,134 @@
+"""The dual as a CVXPY problem, and the primal point that a solution of it implies.
+
+A primal variable is the multiplier of its own stationarity equation. Where that equation was solved
+for a slack, it is the multiplier of the resulting inequality. Where it was solved for the variable
+of a quadratic, it follows from the gradient, as in w = Xᵀ(y ∘ α).
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+
+from convexlin.duality.derive.eliminate import Solved
+from convexlin.duality.derive.forms import Form, Symbol
+from convexlin.duality.derive.lagrangian import Lagrangian, is_vacuous, orientation, zero
+from convexlin.duality.derive.scale import added, dense
+from convexlin.duality.derive.sweep import is_symmetric, symmetric_part
+from convexlin.duality.state import values_kept
+
+
+class DualProblem(cp.Problem):
+    """A CVXPY problem whose value is the solver's own.
+
+    CVXPY evaluates the objective again at the solver's point. If that lies 1e-11 outside the domain
+    of an entropy, or has a denominator near zero, the result is −∞ or noise.
+    """
+
+    def unpack(self, solution: Any) -> None:
+        with np.errstate(all="ignore"):
+            super().unpack(solution)
+        if solution.status in cp.settings.SOLUTION_PRESENT and solution.opt_val is not None:
+            self._value = solution.opt_val
+
+
+class Program:
+    """The dual of ``primal``, after the ``solved`` equations have been substituted."""
+
+    def __init__(self, primal: Any, found: Lagrangian, solved: Mapping[int, Solved]) -> None:
+        self.primal, self.found, self.solved = primal, found, solved
+        self.values: dict[Symbol, Form] = {step.symbol: step.value for step in solved.values()}
+        conditions = [(piece.owner, piece(self.values)) for piece in found.conditions]
+        conditions = [(owner, c) for owner, c in conditions if not is_vacuous(c)]
+        self.domains = dict(conditions)
+        self.forms = {
+            key: self.equation(key).substitute(self.values)
+            for key in found.equations
+            if key not in solved
+        }
+        equations = {key: zero(form) for key, form in self.forms.items()}
+        self.equations = {key: c for key, c in equations.items() if not is_vacuous(c)}
+
+        parts = found.objective(self.values)
+        if isinstance(primal.objective, cp.Minimize):
+            objective = cp.Maximize(added(parts))
+        else:
+            objective = cp.Minimize(added((-scale, body) for scale, body in parts))
+        self.problem = DualProblem(
+            objective, [*(c for _, c in conditions), *self.equations.values()]
+        )
+
+    def equation(self, key: int) -> Form:
+        form = self.found.equations[key]
+        return symmetric_part(form) if is_symmetric(self.found.variables[key]) else form
+
+    def value_of(self, symbol: Symbol) -> Any:
+        """A symbol as an expression in the variables that remain."""
+        form = symbol.form.substitute(self.values)
+        return (symmetric_part(form) if symbol.symmetric else form).expr()
+
+    def origins(self) -> dict[Any, Any]:
+        """For each constraint that stems from stationarity, the primal variable behind it."""
+        constraints = self.equations | {
+            key: self.domains[step.symbol]
+            for key, step in self.solved.items()
+            if step.symbol in self.domains
+        }
+        return {constraint: self.found.variables[key] for key, constraint in constraints.items()}
+
+    def primal_point(self, **options: Any) -> dict[Any, np.ndarray]:
+        """The primal variables' values, given that ``problem`` has been solved."""
+        point = {variable: self._read(variable) for variable in self.primal.variables()}
+        if all(value is not None for value in point.values()):
+            return {x: _unpacked(x, value) for x, value in point.items()}
+        # A kink, such as that of a norm ball, hides the multiplier. The full dual still has it.
+        full = Program(self.primal, self.found, {})
+        with values_kept(self.problem):
+            full.problem.solve(**options)
+            return full.primal_point() if full.problem.status.startswith("optimal") else {}
+
+    def _read(self, x: Any) -> np.ndarray | None:
+        if x.id not in self.solved:
+            form, constraint = self.forms.get(x.id, Form(x.shape)), self.equations.get(x.id)
+            if constraint is None:
+                return None if self.solved else np.zeros(form.shape)
+            if self.solved and not constraint.variables():
+                return None
+            return -orientation(form) * _multiplier(constraint)
+        step = self.solved[x.id]
+        if step.kind == "slack" and step.symbol in self.domains:
+            return -_multiplier(self.domains[step.symbol]) / step.pivot.expr().value
+        if step.kind == "gradient" and self.found.equations[x.id].shape == x.shape:
+            return self._from_gradient(x, step)
+        return None
+
+    def _from_gradient(self, x: Any, step: Solved) -> np.ndarray:
+        """The quadratic's argument is k·x + offset, and the equation says what it equals."""
+        gradient = self.found.gradients[step.symbol]
+        target = dense((step.value * gradient.factor).expr().value)
+        argument = gradient.argument
+        offset, shifted = (
+            dense(argument.tree_copy({id(x): cp.Constant(np.full(x.shape, level))}).value)
+            for level in (0.0, 1.0)
+        )
+        return (target - offset) / (shifted - offset)
+
+
+def _multiplier(constraint: Any) -> np.ndarray:
+    value = constraint.dual_value
+    return np.zeros(constraint.shape) if value is None else np.reshape(value, constraint.shape)
+
+
+def _unpacked(x: Any, value: Any) -> np.ndarray:
+    """The full array, from the entries that the variable's structure leaves free."""
+    if x.attributes["diag"]:
+        return np.diag(value)
+    if x.sparse_idx is not None:
+        full = np.zeros(x.shape)
+        full[x.sparse_idx] = value
+        return full
+    value = np.reshape(value, x.shape)
+    return (value + np.swapaxes(value, -1, -2)) / 2 if is_symmetric(x) else value

@@ -1,0 +1,154 @@
+"""Constants that stay symbolic, and scalar coefficients  number × Π factorᵖ  made of them."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass, field
+from functools import cached_property, reduce
+from hashlib import blake2b
+from operator import mul
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+import scipy.sparse as sp
+from cvxpy.atoms.affine.add_expr import AddExpression
+from cvxpy.atoms.affine.binary_operators import DivExpression
+from cvxpy.atoms.affine.promote import Promote
+from cvxpy.atoms.affine.unary_operators import NegExpression
+from cvxpy.atoms.affine.wraps import Wrap
+
+from convexlin.duality.typesetting.names import given_name, uniform_value
+
+
+@dataclass(frozen=True)
+class Data:
+    """An expression without variables. Two are equal only if they always have the same value."""
+
+    key: Hashable
+    expr: Any = field(compare=False)
+
+    @classmethod
+    def of(cls, expr: Any) -> Data:
+        while isinstance(expr, Wrap) and expr.ndim == 2:
+            expr = expr.args[0]
+        if isinstance(expr, cp.transpose) and expr.ndim == 2 and expr.axes is None:
+            return cls.of(expr.args[0]).T
+        if isinstance(expr, cp.Constant):
+            # CVXPY wraps an array anew at each use, so identity would miss most matches.
+            return cls((given_name(expr) if expr.size == 1 else None, _digest(expr.value)), expr)
+        return cls(id(expr), expr)
+
+    @cached_property
+    def symmetric(self) -> bool:
+        expr = self.expr
+        if expr.ndim != 2 or expr.shape[0] != expr.shape[1]:
+            return False
+        if expr.parameters():
+            return isinstance(expr, cp.Parameter) and expr.is_symmetric()
+        value = expr.value
+        return bool(abs(value - value.T).max() <= 8 * np.finfo(float).eps * abs(value).max())
+
+    @property
+    def T(self) -> Data:
+        if self.expr.ndim < 2 or self.symmetric:
+            return self
+        if isinstance(self.key, tuple) and self.key[0] is Data:
+            return self.key[1]
+        return Data((Data, self), self.expr.T)
+
+
+@dataclass(frozen=True)
+class Scale:
+    """A scalar. Plain numbers are folded together, while names and parameters stay visible."""
+
+    number: float = 1.0
+    factors: tuple[tuple[Data, int], ...] = ()
+
+    @classmethod
+    def of(cls, expr: Any) -> Scale | None:
+        """The scalar that fills the constant ``expr``, or None if its entries may differ."""
+        if isinstance(expr, Promote | cp.broadcast_to | NegExpression):
+            inner = cls.of(expr.args[0])
+            return -inner if inner and isinstance(expr, NegExpression) else inner
+        if isinstance(expr, cp.multiply | DivExpression):
+            left, right = map(cls.of, expr.args)
+            if left and right:
+                return left * right if isinstance(expr, cp.multiply) else left / right
+        if not expr.parameters() and not any(map(given_name, expr.constants())):
+            small = expr.size == 1 or isinstance(expr, cp.Constant)
+            number = uniform_value(expr.value) if small else None
+            return None if number is None else cls(float(number))
+        if expr.size != 1:
+            return None
+        return cls(1.0, ((Data.of(reshaped(expr, ())), 1),))
+
+    def __mul__(self, other: Scale) -> Scale:
+        powers = Counter(dict(self.factors))
+        powers.update(dict(other.factors))
+        return Scale(self.number * other.number, tuple((d, p) for d, p in powers.items() if p))
+
+    def __truediv__(self, other: Scale) -> Scale:
+        return self * Scale(1 / other.number, tuple((d, -p) for d, p in other.factors))
+
+    def __neg__(self) -> Scale:
+        return Scale(-self.number, self.factors)
+
+    def __abs__(self) -> Scale:
+        """The same factors with a positive number. A factor itself may still be negative."""
+        return Scale(abs(self.number), self.factors)
+
+    @property
+    def invertible(self) -> bool:
+        """Whether it is nonzero, now and after any change of parameters."""
+        return not any(d.expr.parameters() for d, _ in self.factors) and self.expr().value != 0
+
+    def expr(self) -> Any:
+        return self.times(None)
+
+    def times(self, body: Any) -> Any:
+        """The product with ``body``, arranged as on paper: ``0.5 * body`` or ``body / (4 * C)``."""
+        if self.number < 0:
+            return -(-self).times(body)
+        top = [d.expr for d, p in self.factors for _ in range(p)]
+        bottom = [d.expr for d, p in self.factors for _ in range(-p)]
+        inverse = 1 / self.number if self.number else 0.0
+        if inverse > 1 and inverse.is_integer() and (bottom or inverse != 2) and body is not None:
+            bottom.insert(0, cp.Constant(inverse))
+        elif self.number != 1:
+            top.insert(0, cp.Constant(self.number))
+        product = reduce(mul, top + ([] if body is None else [body]) or [cp.Constant(1.0)])
+        return product / reduce(mul, bottom) if bottom else product
+
+
+ONE = Scale()
+
+# A summand: a scale times an expression, or the scale alone.
+Part = tuple[Scale, Any]
+
+
+def added(parts: Iterable[Part]) -> Any:
+    """The sum of the parts, those with a plus sign first."""
+    terms = [scale.times(body) for scale, body in sorted(parts, key=lambda p: p[0].number < 0)]
+    if len(terms) < 2:
+        return terms[0] if terms else cp.Constant(0.0)
+    shape = np.broadcast_shapes(*(term.shape for term in terms))
+    return AddExpression([cp.promote(term, shape) for term in terms])
+
+
+def reshaped(expr: Any, shape: tuple[int, ...], order: str = "F") -> Any:
+    return expr if expr.shape == shape else cp.reshape(expr, shape, order=order)
+
+
+def dense(value: Any) -> np.ndarray:
+    return np.asarray(value.toarray() if sp.issparse(value) else value, dtype=float)
+
+
+def _digest(value: Any) -> Hashable:
+    if sp.issparse(value):
+        entries = sp.coo_array(value)
+        parts = [entries.data.astype(float), np.array(entries.coords, dtype=np.int64)]
+    else:
+        parts = [np.asarray(value, dtype=float)]
+    return np.shape(value), *(blake2b(np.ascontiguousarray(part).data).digest() for part in parts)

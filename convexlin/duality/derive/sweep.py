@@ -1,0 +1,193 @@
+"""The backward sweep. It keeps the Lagrangian as a sum of terms ⟨c, e⟩, where e is a node of the
+primal's tree and c is affine in the dual's variables, and pushes each c down to the leaves.
+
+DCP guarantees that c ≥ 0 at a convex atom and c ≤ 0 at a concave one, wherever the dual is feasible.
+"""
+
+from __future__ import annotations
+
+import heapq
+from collections.abc import Callable
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+from cvxpy.atoms.affine.add_expr import AddExpression
+from cvxpy.atoms.affine.diag import diag_mat
+from cvxpy.atoms.affine.promote import Promote
+from cvxpy.atoms.affine.unary_operators import NegExpression
+from cvxpy.expressions.leaf import Leaf
+
+from convexlin.duality.derive.adjoints import adjoint, transposed
+from convexlin.duality.derive.cones import constrain, to_cones
+from convexlin.duality.derive.conjugates import conjugate
+from convexlin.duality.derive.forms import Form, Role, Shape, Symbol, Term
+from convexlin.duality.derive.lagrangian import Conjugate, Lagrangian, Piece, nonnegative
+from convexlin.duality.derive.scale import Scale, dense
+from convexlin.errors import InputError
+
+
+def lagrangian_of(problem: Any) -> Lagrangian:
+    sweep = Sweep(Lagrangian())
+    one = Form.ones(problem.objective.expr.shape)
+    sweep.push(problem.objective.expr, one if isinstance(problem.objective, cp.Minimize) else -one)
+    for constraint in problem.constraints:
+        constrain(sweep, constraint, visible=True)
+    return sweep.finish(problem.variables())
+
+
+class Sweep:
+    """The terms still to be pushed down, and what has been ``found`` so far."""
+
+    def __init__(self, found: Lagrangian) -> None:
+        self.found = found
+        self._pending: dict[int, tuple[Any, list[Term]]] = {}
+        self._queue: list[tuple[int, int, int]] = []
+        self._heights: dict[int, tuple[Any, int, int]] = {}
+        self._arrived: dict[int, list[Term]] = {}
+        self._step: Conjugate | None = None
+
+    def push(self, node: Any, c: Form) -> None:
+        """Add ⟨c, node⟩ to the Lagrangian."""
+        assert c.shape == node.shape, (node, c.shape)
+        if node.size == 0:
+            return
+        if id(node) not in self._pending:
+            # The highest node goes first, so that a shared one has all of its multiplier by then.
+            height = self._height(node)
+            heapq.heappush(self._queue, (-height, self._heights[id(node)][2], id(node)))
+        self._pending.setdefault(id(node), (node, []))[1].extend(c.terms)
+
+    def pass_down(self, arg: Any, s: Form, owner: Symbol | None, *, signed: bool = False) -> None:
+        """Give a conjugate's variable to the atom's argument.
+
+        If that is not affine, DCP has made the atom monotone there, which fixes the sign of s.
+        ``signed`` says that the conjugate's own conditions already do.
+        """
+        if not signed and not arg.is_affine():
+            self.require(nonnegative, s if arg.is_convex() else -s, owner=owner)
+        if self._step:
+            self._step.passed.append((arg, s))
+        self.push(arg, s.gather(arg.shape))
+
+    def symbol(self, shape: Shape, role: Role = "conjugate", **options: Any) -> Symbol:
+        symbol = Symbol(shape, role, **options)
+        self.found.symbols.append(symbol)
+        if self._step:
+            self._step.symbols.append(symbol)
+        return symbol
+
+    def gain(self, build: Callable[..., Any], *forms: Form, owner: Symbol | None = None) -> None:
+        self.found.gains.append(Piece(build, forms, owner))
+        if self._step:
+            self._step.gains.append(self.found.gains[-1])
+
+    def require(self, build: Callable[..., Any], *forms: Form, owner: Symbol | None = None) -> None:
+        self.found.conditions.append(Piece(build, forms, owner))
+        if self._step:
+            self._step.conditions.append(self.found.conditions[-1])
+
+    def apart(self, node: Any, c: Form) -> Lagrangian:
+        """Sweep ⟨c, node⟩ at once, and hand back its gains instead of adding them."""
+        outer = self.found
+        inner = Lagrangian(outer.symbols, conditions=outer.conditions, fallbacks=outer.fallbacks)
+        sweep = Sweep(inner)
+        sweep.push(node, c)
+        sweep._drain()
+        for key, terms in sweep._arrived.items():
+            self.push(inner.variables[key], Form(inner.variables[key].shape, tuple(terms)))
+        return inner
+
+    def finish(self, variables: list[Any]) -> Lagrangian:
+        found = self.found
+        for variable in variables:
+            self.push(variable, Form(variable.shape))
+        self._drain()
+        own = {variable.id for variable in variables}
+        for key, variable in list(found.variables.items()):
+            _check_continuous(variable)
+            for constraint in variable.domain:
+                constrain(self, constraint, visible=key in own)
+        self._drain()
+        for key in sorted(found.variables, key=lambda key: (key not in own, key)):
+            variable = found.variables[key]
+            found.equations[key] = _free_part(variable, self._arrived[key])
+        return found
+
+    def _drain(self) -> None:
+        while self._queue:
+            node, terms = self._pending.pop(heapq.heappop(self._queue)[2])
+            c = Form.total(node.shape, terms)
+            if isinstance(node, cp.Variable):
+                self.found.variables[node.id] = node
+                self._arrived.setdefault(node.id, []).extend(c.terms)
+            elif node.is_constant() and not node.variables():
+                self._constant(node, c)
+            elif (flow := adjoint(node, c)) is not None:
+                for arg, form in flow:
+                    self.push(arg, form)
+            else:
+                self._atom(node, c)
+
+    def _constant(self, node: Any, c: Form) -> None:
+        if isinstance(node, AddExpression | NegExpression | Promote | cp.broadcast_to):
+            for arg, form in adjoint(node, c) or ():
+                self.push(arg, form)
+            return
+        if not node.parameters() and not np.isfinite(dense(node.value)).all():
+            raise InputError(
+                "The problem holds NaN or an infinite constant, which has no dual. Infinity is "
+                "allowed only as an absent bound, as in x <= np.inf. Check the data.",
+                argument="problem",
+            )
+        self.found.linear += c.dot(node).terms
+
+    def _atom(self, node: Any, c: Form) -> None:
+        self._step = step = Conjugate(node, c)
+        known = conjugate(node, self, c if node.is_convex() else -c)
+        self._step = None
+        if not known:
+            to_cones(self, node, c)
+        elif step.symbols:
+            self.found.conjugates.append(step)
+
+    def _height(self, node: Any) -> int:
+        if id(node) not in self._heights:
+            below = () if isinstance(node, Leaf) else node.args
+            height = 1 + max((self._height(arg) for arg in _flat(below)), default=0)
+            self._heights[id(node)] = node, height, len(self._heights)
+        return self._heights[id(node)][1]
+
+
+def _flat(args: Any) -> list[Any]:
+    return [item for arg in args for item in (arg if isinstance(arg, list) else [arg])]
+
+
+def _check_continuous(variable: Any) -> None:
+    if variable.attributes["integer"] or variable.attributes["boolean"]:
+        raise InputError(
+            f"The variable {variable.name()} is integer or boolean, and only continuous problems "
+            "have a dual with the same value. Dualize the relaxation, without that attribute.",
+            argument="problem",
+        )
+
+
+def is_symmetric(variable: Any) -> bool:
+    return any(variable.attributes[key] for key in ("symmetric", "PSD", "NSD"))
+
+
+def _free_part(variable: Any, terms: list[Term]) -> Form:
+    """The part of a variable's coefficient that must vanish, given the variable's structure."""
+    if is_symmetric(variable):
+        # ⟨Gᵀ, X⟩ = ⟨G, X⟩. The symmetric part is taken when the equation is written.
+        terms = [term.inner if term.last == "transpose" else term for term in terms]
+    form = Form.total(variable.shape, terms)
+    if variable.attributes["diag"]:
+        return form.map("diag", 0, variable.shape[:1], diag_mat)
+    if (entries := variable.sparse_idx) is not None:
+        return form.map("entries", variable.id, (len(entries[0]),), lambda e: e[entries])
+    return form
+
+
+def symmetric_part(form: Form) -> Form:
+    return (form + transposed(form)) * Scale(0.5)
