@@ -1,0 +1,171 @@
+"""What reading gives: the arrays, and an account of how they were obtained."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from convexlin.errors import InputError
+from convexlin.tables.encoding import Encoding, Matrix
+from convexlin.tables.options import ReadOptions
+from convexlin.tables.table import cell_error, counted, listing, quoted
+
+_MAX_CLASSES = 30
+
+
+@dataclass(frozen=True)
+class Summary:
+    """What was read. ``str`` gives it for people, and ``dataclasses.asdict`` as JSON data.
+
+    ``classes`` pairs each label with its count, and is None for a target that looks continuous.
+    ``dropped_rows`` counts rows left out for missing values; ``notes`` states every guess.
+
+    >>> print(Summary("CSV", 3, 2, "y", ((0, 1), (1, 2))))
+    Read 3 rows and 2 features (CSV).
+    Target 'y' has 2 classes: 0 (1 row), 1 (2 rows).
+    """
+
+    format: str
+    n_samples: int
+    n_features: int
+    target: str | None = None
+    classes: tuple[tuple[str | int, int], ...] | None = None
+    dropped_rows: int = 0
+    notes: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        size = f"{counted(self.n_samples, 'row')} and {counted(self.n_features, 'feature')}"
+        lines = [f"Read {size} ({self.format})."]
+        if self.classes is not None:
+            count = len(self.classes)
+            shown = [f"{quoted(label)} ({counted(n, 'row')})" for label, n in self.classes[:6]]
+            lines.append(
+                f"Target {self.target!r} has {count:,} class{'' if count == 1 else 'es'}: "
+                f"{', '.join(shown)}{', ...' if count > len(shown) else '.'}"
+            )
+        elif self.target is not None:
+            lines.append(f"Target {self.target!r} is numeric.")
+        return "\n".join([*lines, *self.notes])
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """A file as arrays: ``X`` in float64, dense or CSR, and the ``rows``' numbers in the file.
+
+    ``y`` holds integers if every target is whole, else floats or strings. After `read_features`
+    it is None unless the file has a complete target. ``weights`` is None without such a column.
+
+    >>> import io
+    >>> from convexlin.tables import read_dataset
+    >>> data = read_dataset(io.StringIO("x,y\\n0.5,10\\n\\n1.5,9"))
+    >>> data.y.tolist(), data.rows.tolist()
+    ([10, 9], [2, 4])
+    """
+
+    X: Matrix
+    y: np.ndarray | None
+    weights: np.ndarray | None
+    rows: np.ndarray
+    encoding: Encoding
+    summary: Summary
+
+    @property
+    def feature_names(self) -> list[str]:
+        """The name of each column of ``X``."""
+        return self.encoding.feature_names
+
+
+def build_dataset(
+    X: Matrix,
+    y: np.ndarray | None,
+    weights: np.ndarray | None,
+    rows: np.ndarray,
+    keep: np.ndarray,
+    encoding: Encoding,
+    format: str,
+    notes: list[str],
+) -> Dataset:
+    """Describe the arrays. ``keep`` marks those of ``rows`` that they contain."""
+    classes = target = None
+    if y is not None:
+        target = encoding.target.name if encoding.target else "label"
+        if y.dtype.kind == "f" and np.all((y == np.rint(y)) & (np.abs(y) <= 2**53)):
+            y = y.astype(np.int64)
+        if y.dtype.kind != "f" or len(np.unique(y[:1000])) <= 2:
+            labels, counts = np.unique(y, return_counts=True)
+            few = 2 if y.dtype.kind == "f" else max(2, min(_MAX_CLASSES, len(y) // 3))
+            if y.dtype.kind == "U" or len(labels) <= few:
+                classes = tuple(zip(labels.tolist(), counts.tolist(), strict=True))
+    n, d = X.shape
+    summary = Summary(format, n, d, target, classes, len(rows) - n, tuple(dict.fromkeys(notes)))
+    return Dataset(X, y, weights, rows[keep], encoding, summary)
+
+
+def complete_rows(
+    missing: np.ndarray,
+    rows: np.ndarray,
+    column_of: Callable[[int], str],
+    options: ReadOptions,
+    notes: list[str],
+) -> np.ndarray:
+    """Mark the rows to keep. ``column_of`` names the first missing cell at a position."""
+    count = int(missing.sum())
+    if not count:
+        return ~missing
+    first = int(np.argmax(missing))
+    if not options.drop_missing:
+        raise cell_error(
+            rows[first],
+            column_of(first),
+            f"the value is missing (empty, or marked like NA), as in {count:,} of "
+            f"{counted(len(rows), 'row')}. Fill it in, or pass --drop-missing to leave such "
+            "rows out.",
+        )
+    if missing.all():
+        raise InputError(
+            f"Every row has a missing value, the first in column {column_of(first)!r}, so "
+            "--drop-missing leaves none. Fill in or --ignore the emptiest columns."
+        )
+    numbers = listing(rows[missing].tolist())
+    notes.append(f"Dropped {counted(count, 'row')} with missing values: {numbers}.")
+    return ~missing
+
+
+def complete_columns(
+    values: dict[str, np.ndarray], rows: np.ndarray, options: ReadOptions, notes: list[str]
+) -> np.ndarray:
+    """`complete_rows` for columns of numbers (missing: NaN) and category codes (missing: -1)."""
+
+    def absent(value: np.ndarray) -> np.ndarray:
+        return np.isnan(value) if value.dtype.kind == "f" else value == -1
+
+    missing = np.zeros(len(rows), dtype=bool)
+    for value in values.values():
+        missing |= absent(value)
+
+    def column_of(position: int) -> str:
+        return next(name for name, value in values.items() if absent(value[position]))
+
+    return complete_rows(missing, rows, column_of, options, notes)
+
+
+def complete_sparse(
+    X: sparse.csr_matrix,
+    y: np.ndarray | None,
+    rows: np.ndarray,
+    base: int,
+    options: ReadOptions,
+    notes: list[str],
+) -> np.ndarray:
+    """`complete_rows` for a LIBSVM file, whose first column has the index ``base``."""
+    missing = np.zeros(len(rows), dtype=bool) if y is None else np.isnan(y)
+    missing[np.searchsorted(X.indptr, np.flatnonzero(np.isnan(X.data)), side="right") - 1] = True
+
+    def column_of(position: int) -> str:
+        row = X[position]
+        return next((str(index + base) for index in row.indices[np.isnan(row.data)]), "label")
+
+    return complete_rows(missing, rows, column_of, options, notes)

@@ -1,0 +1,189 @@
+"""CSV and its relatives. A sample settles the dialect, and pandas then reads the whole file."""
+
+from __future__ import annotations
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Collection
+from functools import cache
+from itertools import islice
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from convexlin.errors import InputError
+from convexlin.tables.body import build_table
+from convexlin.tables.cells import Kind, clean, decimal_evidence, kind
+from convexlin.tables.header import find_header
+from convexlin.tables.options import DELIMITER_NAMES, WHITESPACE, ReadOptions
+from convexlin.tables.table import Table
+
+SAMPLE_ROWS = 200
+_SAMPLE_BYTES = 200_000
+# In order of preference: a comma is often a decimal mark, and a space part of a text.
+_DELIMITERS = ("\t", ";", "|", ",", WHITESPACE)
+_UNSPLIT = re.compile(r"[;|\t]|,(?! [^\W\d])|[0-9] +-?[0-9]")
+_ONE_CELL = re.compile(rb'^"((?:[^"\n]|"")*+)"$', re.MULTILINE)
+_COMMON_MISSING = ["", "NA", "NaN", "nan", "N/A", "?", "NULL", "null"]
+
+
+def read_delimited(
+    data: bytes, options: ReadOptions, expected: Collection[str], notes: list[str]
+) -> Table:
+    lines = _first_lines(data, options.header_row or 0)
+    if lines and re.search("[,;]", lines[0]) and all(_ONE_CELL.match(x.encode()) for x in lines):
+        # A spreadsheet that opened the file with another delimiter saves each row as one cell.
+        data = _ONE_CELL.sub(lambda row: row[1].replace(b'""', b'"'), data)
+        lines = _first_lines(data, options.header_row or 0)
+    declared = re.match(r'"?sep=(.)', lines[0]) if lines else None
+    texts = ["\n", *lines[1:]] if declared else lines
+    delimiter = options.delimiter or (declared[1] if declared else _sniff(texts))
+    grid, ends = _split(texts, delimiter)
+    header = find_header(grid, options, expected)
+    sample = grid[header.start - 1 :]
+    skipped = ends[header.start - 2] if header.start > 1 else 0
+
+    mark, doubtful = decimal_evidence(clean(cell) for row in sample for cell in row)
+    decimal = options.decimal or mark
+    if decimal is None and doubtful and "," not in doubtful and delimiter != ";":
+        decimal = "."
+    stream = io.BytesIO(data)
+    stream.seek(len("".join(lines[:skipped]).encode()))
+    width = max([len(header.names or ()), *map(len, sample), 1])
+    # Until the mark is known, cells such as 1.250 stay text, for their column to decide.
+    as_text = decimal is None and doubtful is not None
+    frame = _parse(stream, delimiter, decimal or ".", width, header.start, as_text, sample)
+    frame.index = pd.RangeIndex(header.start, header.start + len(frame))
+
+    spelled = {character: name for name, character in DELIMITER_NAMES.items()}
+    format = {",": "CSV", "\t": "TSV"}.get(
+        delimiter, f"CSV, {spelled.get(delimiter, repr(delimiter))}-separated"
+    )
+    if decimal == ",":
+        format += ", decimal comma"
+    table = build_table(frame, header, format, options, notes)
+    table.decimal = decimal
+    return table
+
+
+def _first_lines(data: bytes, at_least: int) -> list[str]:
+    lines: list[str] = []
+    size = count = 0
+    for line in io.BytesIO(data):
+        lines.append(line.decode())
+        size += len(line)
+        count += len(lines) > at_least and bool(line.strip(b" \t\n,;")) and line[:1] != b"#"
+        if count >= SAMPLE_ROWS or (size > _SAMPLE_BYTES and count >= 20):
+            break
+    return lines
+
+
+def _split(lines: list[str], delimiter: str) -> tuple[list[list[str]], list[int]]:
+    """The records, and how many lines have passed by the end of each."""
+    if delimiter == WHITESPACE:
+        # The first name of "# a b c" is "# a", as with any other delimiter.
+        lines = [re.sub(r"^# +([^\s\"]+)", r'"# \1"', " ".join(line.split())) for line in lines]
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+    records, ends = [], []
+    try:
+        for record in reader:
+            records.append(record)
+            ends.append(reader.line_num)
+    except csv.Error:
+        # A cell beyond the module's size limit ends the sample; pandas has no such limit.
+        records = records or [lines[0].split(delimiter)]
+        ends = ends or [1]
+    return records, ends
+
+
+def _sniff(lines: list[str]) -> str:
+    """The delimiter that cuts rows evenly, into cells with no other delimiter left in them."""
+    lines = [line for line in lines if line.strip() and not line.startswith("# ")]
+
+    def score(delimiter: str) -> float:
+        records = _split(lines, delimiter)[0]
+        rows = records[len(records) // 3 :][-50:]
+        widths = Counter(len(row) for row in rows if len(row) > 1)
+        if widths.total() <= len(rows) / 2:
+            return -np.inf
+        cells = [cell.strip() for row in rows for cell in islice(row, 50)]
+        unsplit = sum(
+            cell.endswith(",") or (bool(_UNSPLIT.search(cell)) and kind(clean(cell)) == Kind.WORD)
+            for cell in cells
+        )
+        even = max(widths.values()) / len(rows)
+        if delimiter == WHITESPACE:
+            # One column of words, or of numbers like "1 250", has a header with no space.
+            fitting = {len(rows[-1]), len(rows[-1]) - 1} - {1}
+            whole = any(len(row) in fitting for row in records[: max(1, len(records) // 2)])
+            return even - 0.1 - unsplit / len(cells) if whole and even > 0.6 else -np.inf
+        return 0.5 + even / 2 - unsplit / len(cells)
+
+    scores = {delimiter: score(delimiter) for delimiter in _DELIMITERS}
+    best = max(scores, key=scores.__getitem__)
+    return best if scores[best] > -np.inf else ","
+
+
+def _parse(
+    stream: io.BytesIO,
+    delimiter: str,
+    decimal: str,
+    width: int,
+    start: int,
+    as_text: bool,
+    sample: list[list[str]],
+) -> pd.DataFrame:
+    # Markers of missing numbers keep pandas on its fast path. They are withheld from text, where
+    # NA may be a category, and from the first column, so that a row of NAs is not a blank row.
+    numeric = {
+        column
+        for row in sample[:20]
+        for column, cell in enumerate(row)
+        if column and kind(cell.strip()) == Kind.NUMBER
+    }
+    offset = stream.tell()
+    while True:
+        stream.seek(offset)
+        try:
+            return pd.read_csv(
+                stream,
+                sep=r"\s+" if delimiter == WHITESPACE else delimiter,
+                decimal=decimal if decimal != delimiter else ".",
+                header=None,
+                names=range(width),
+                dtype=object if as_text or decimal == delimiter else None,
+                keep_default_na=False,
+                na_values={i: _COMMON_MISSING if i in numeric else [""] for i in range(width)},
+                skip_blank_lines=False,
+                skipinitialspace=True,
+                low_memory=False,
+                **_exact_floats(),
+            )
+        except pd.errors.ParserError as error:
+            # A longer row further down is judged later, once its cells can be seen.
+            longer = re.search(r"saw ([0-9]+)", str(error))
+            if longer and width < int(longer[1]) <= 2 * width + 100:
+                width = int(longer[1])
+                continue
+            raise _malformed(str(error), start) from error
+
+
+def _malformed(message: str, start: int) -> InputError:
+    if unclosed := re.search(r"inside string starting at row ([0-9]+)", message):
+        row = start + int(unclosed[1])
+        return InputError(f'Row {row} opens a quote (") that never closes. Close it.', row=row)
+    if long := re.search(r"Expected ([0-9]+) fields in line ([0-9]+), saw ([0-9]+)", message):
+        row = start + int(long[2]) - 1
+        return InputError(f"Row {row} has {long[3]} cells, not {long[1]}. Correct it.", row=row)
+    return InputError(f"The table cannot be parsed ({message.strip()}). Check --delimiter.")
+
+
+@cache
+def _exact_floats() -> dict[str, Any]:
+    """Older pandas rounds correctly only on request; newer always does, and deprecates asking."""
+    numbers = np.sin(np.arange(200.0)) * 10.0 ** np.arange(-100, 100)
+    parsed = pd.read_csv(io.StringIO("\n".join(map(repr, numbers.tolist()))), header=None)
+    return {} if np.array_equal(parsed[0], numbers) else {"float_precision": "round_trip"}

@@ -1,0 +1,200 @@
+"""How columns become a matrix: one-hot categories, then x ↦ (x - center) / scale."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from typing import Any, TypeAlias
+
+import numpy as np
+from scipy import sparse
+
+from convexlin.errors import InputError
+
+Matrix: TypeAlias = np.ndarray | sparse.csr_matrix
+
+#: Mostly empty matrices stay sparse once they would have this many cells (400 MB).
+DENSE_CELLS = 50_000_000
+_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Column:
+    """A column of numbers, or of ``categories``, matched exactly if ``literal``."""
+
+    name: str
+    categories: tuple[str, ...] | None = None
+    literal: bool = False
+
+    @property
+    def width(self) -> int:
+        return 1 if self.categories is None else len(self.categories)
+
+
+@dataclass(frozen=True)
+class Encoding:
+    """What training did to a file, so that `read_features` can do the same to another.
+
+    A text column becomes one 0/1 feature for each category. With ``--standardize``, feature j
+    becomes ``(x - center[j]) / scale[j]``. `to_dict` gives plain JSON data for a saved model.
+
+    >>> import io, json
+    >>> from convexlin.tables import read_dataset
+    >>> encoding = read_dataset(io.StringIO("size,color,y\\n2,red,0\\n4,blue,1")).encoding
+    >>> encoding.feature_names
+    ['size', 'color=blue', 'color=red']
+    >>> Encoding.from_dict(json.loads(json.dumps(encoding.to_dict()))) == encoding
+    True
+    """
+
+    n_features: int
+    #: The columns that became features. A LIBSVM file has none, but an ``index_base``.
+    columns: tuple[Column, ...] = ()
+    target: Column | None = None
+    #: All the columns of the training file, for matching a file by position.
+    layout: tuple[str, ...] = ()
+    named: bool = False
+    index_base: int | None = None
+    center: tuple[float, ...] | None = None
+    scale: tuple[float, ...] | None = None
+
+    @property
+    def feature_names(self) -> list[str]:
+        """One name for each column of the matrix; for a LIBSVM file, its index."""
+        if self.index_base is not None:
+            return [str(self.index_base + j) for j in range(self.n_features)]
+        return [
+            column.name if category is None else f"{column.name}={category}"
+            for column in self.columns
+            for category in column.categories or [None]
+        ]
+
+    def to_dict(self) -> dict[str, Any]:
+        """Only dictionaries, lists, strings, finite numbers, booleans and None."""
+
+        def plain(value: Any) -> Any:
+            if isinstance(value, Column):
+                return {name: plain(item) for name, item in asdict(value).items()}
+            return [plain(item) for item in value] if isinstance(value, tuple) else value
+
+        return {"version": _VERSION} | {name: plain(value) for name, value in vars(self).items()}
+
+    @classmethod
+    def from_dict(cls, data: Mapping[str, Any]) -> Encoding:
+        """The inverse of `to_dict`. Damaged or newer data is an `InputError`."""
+
+        def column(item: Mapping[str, Any]) -> Column:
+            categories = optional(item["categories"], str)
+            return Column(str(item["name"]), categories, bool(item["literal"]))
+
+        def optional(items: Sequence[Any] | None, convert: type) -> tuple | None:
+            return None if items is None else tuple(map(convert, items))
+
+        try:
+            if data["version"] != _VERSION:
+                raise ValueError(f"its version is {data['version']!r}, not {_VERSION}")
+            encoding = cls(
+                n_features=int(data["n_features"]),
+                columns=tuple(map(column, data["columns"])),
+                target=None if data["target"] is None else column(data["target"]),
+                layout=tuple(map(str, data["layout"])),
+                named=bool(data["named"]),
+                index_base=data["index_base"],
+                center=optional(data["center"], float),
+                scale=optional(data["scale"], float),
+            )
+            encoding._check()
+        except (KeyError, TypeError, ValueError, OverflowError) as error:
+            reason = f"it lacks {error}" if isinstance(error, KeyError) else error
+            raise InputError(
+                f"The model's description of its columns cannot be used: {reason}. "
+                "Upgrade convexlin, or fit the model again."
+            ) from error
+        return encoding
+
+    def _check(self) -> None:
+        widths = {len(part) for part in (self.center, self.scale) if part is not None}
+        if self.index_base is None:
+            widths.add(sum(column.width for column in self.columns))
+        if widths - {self.n_features} or self.n_features < 1 or self.index_base not in (None, 0, 1):
+            raise ValueError("its sizes disagree")
+        if not {column.name for column in self.columns} <= set(self.layout):
+            raise ValueError("its column names disagree")
+        numbers = np.array([*(self.center or ()), *(self.scale or ())])
+        if not np.isfinite(numbers).all() or min(self.scale or [1]) <= 0:
+            raise ValueError("its scales are not positive and finite")
+
+
+def assemble(columns: Sequence[Column], values: Sequence[np.ndarray]) -> Matrix:
+    """The matrix of the columns' numbers or category codes. The code -1 gives a row of zeros."""
+    n, width = len(values[0]), sum(column.width for column in columns)
+    if n * width > DENSE_CELLS and width > 4 * len(columns):
+        blocks = []
+        for column, value in zip(columns, values, strict=True):
+            if column.categories is None:
+                blocks.append(sparse.csr_matrix(value[:, None]))
+            else:
+                rows = np.flatnonzero(value >= 0)
+                ones = np.ones(len(rows)), (rows, value[rows])
+                blocks.append(sparse.csr_matrix(ones, shape=(n, column.width)))
+        return sparse.hstack(blocks, format="csr")
+    X = np.zeros((n, width), order="F")
+    start = 0
+    for column, value in zip(columns, values, strict=True):
+        if column.categories is None:
+            X[:, start] = value
+        else:
+            rows = np.flatnonzero(value >= 0)
+            X[rows, start + value[rows]] = 1.0
+        start += column.width
+    return X
+
+
+def fit_scaling(encoding: Encoding, X: Matrix) -> Encoding:
+    """Record the mean and the standard deviation (over n) of each column of numbers.
+
+    One-hot features stay 0 or 1, a constant column gets the scale 1, and a large sparse matrix
+    is not centred, since that would fill it.
+    """
+    from sklearn.utils.sparsefuncs import mean_variance_axis
+
+    # Dividing by a power of two is exact, and keeps the squares of 1e200 or 1e-200 in range.
+    low, high = X.min(axis=0), X.max(axis=0)
+    if sparse.issparse(X):
+        low, high = low.toarray().ravel(), high.toarray().ravel()
+    unit = np.ldexp(0.5, np.frexp(np.maximum(-low, high))[1])
+    if isinstance(X, np.ndarray):
+        shrunk = (X[:, j] / unit[j] for j in range(X.shape[1]))
+        mean, variance = np.array([(x.mean(), x.var()) for x in shrunk]).T
+    else:
+        mean, variance = mean_variance_axis(_divided(X, unit), axis=0)
+    center = np.where(low == high, low, mean * unit)
+    scale = np.where(low == high, 1.0, np.sqrt(variance) * unit)
+    one_hot = np.flatnonzero(
+        [column.categories is not None for column in encoding.columns for _ in range(column.width)]
+    )
+    center[one_hot], scale[one_hot] = 0.0, 1.0
+    centred = not sparse.issparse(X) or X.shape[0] * X.shape[1] <= DENSE_CELLS
+    return replace(
+        encoding, center=tuple(center.tolist()) if centred else None, scale=tuple(scale.tolist())
+    )
+
+
+def apply_scaling(encoding: Encoding, X: Matrix) -> Matrix:
+    """Standardize as in training. A dense ``X`` is overwritten."""
+    if encoding.scale is None:
+        return X
+    if not isinstance(X, np.ndarray):
+        if encoding.center is None:
+            return _divided(X, np.array(encoding.scale))
+        X = X.toarray()
+    # An overflow is left as infinity, which every model refuses by row and column.
+    with np.errstate(over="ignore"):
+        if encoding.center is not None:
+            X -= encoding.center
+        X /= encoding.scale
+    return X
+
+
+def _divided(X: sparse.csr_matrix, scale: np.ndarray) -> sparse.csr_matrix:
+    return sparse.csr_matrix((X.data / scale[X.indices], X.indices, X.indptr), shape=X.shape)

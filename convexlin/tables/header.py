@@ -1,0 +1,221 @@
+"""Where the names and the data begin among the first rows of a text file or sheet.
+
+The lower rows show which columns hold numbers. The data begins at the first row that fits that
+pattern, and the header is the best row of words above it. A doubtful row is kept as data, where
+it raises an error, because skipping it would lose it without a trace.
+"""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+
+from convexlin.errors import InputError
+from convexlin.tables.cells import MISSING, Kind, clean, fold, kind
+from convexlin.tables.options import ReadOptions
+from convexlin.tables.table import counted, listing
+
+_UNIT = re.compile(
+    r"[(\[].*[)\]]|:?-+:?|[%$€£°].{0,2}|units?|count|usd|eur|gbp|years?|yrs?|days?|min|sec|deg|ppm"
+    r"|([kcmµμngd]?(m|g|s|l|w|wh|v|a|j|n|pa|hz|mol|bar|h|k|ft|in|lbs?)[23²³]?/?){1,2}",
+    re.IGNORECASE,
+)
+
+
+@dataclass
+class Row:
+    number: int
+    cells: list[str]
+
+    @cached_property
+    def kinds(self) -> dict[int, Kind]:
+        """The kinds of the cells that are not empty, by column."""
+        return {column: kind(cell) for column, cell in enumerate(self.cells) if cell}
+
+    @property
+    def is_comment(self) -> bool:
+        first = self.cells[0]
+        marked = re.match(r"#(?![0-9A-Fa-f]+$|$)|//|%(?!$)|```", first) is not None
+        return marked and first.casefold() not in MISSING
+
+
+@dataclass(frozen=True)
+class Header:
+    names: list[str] | None
+    #: The number of the first row below the titles, names and units.
+    start: int
+
+
+class _Pattern:
+    """What the rows of data look like."""
+
+    def __init__(self, rows: Sequence[Row]) -> None:
+        self.rows = [row for row in rows if not row.is_comment] or rows
+        self.body = self.rows[len(self.rows) // 2 :]
+        tallies: dict[int, Counter[Kind]] = {}
+        for row in self.body:
+            for column, found in row.kinds.items():
+                tallies.setdefault(column, Counter())[found] += 1
+        self.width = max(len(row.kinds) for row in self.body)
+        self.valued = {
+            column: value
+            for column, tally in tallies.items()
+            for value in (Kind.DATE, Kind.NUMBER)
+            if tally[value] >= max(1, tally[Kind.WORD])
+        }
+
+    def is_wide(self, row: Row) -> bool:
+        return len(row.kinds) > self.width / 2
+
+    def tally(self, row: Row) -> tuple[int, int]:
+        """How many cells hold the number or date expected there, and how many something else."""
+        pairs = [
+            (row.kinds.get(column, Kind.MISSING), want) for column, want in self.valued.items()
+        ]
+        fitting = sum(found == want for found, want in pairs)
+        return fitting, sum(found != Kind.MISSING for found, _ in pairs) - fitting
+
+    def is_data(self, row: Row) -> bool:
+        fitting, others = self.tally(row)
+        return self.is_wide(row) and fitting > 0 and others == 0
+
+    def is_names(self, row: Row) -> bool:
+        fitting, others = self.tally(row)
+        return others > fitting and self.is_wide(row)
+
+    def is_units(self, row: Row) -> bool:
+        return any(column in row.kinds for column in self.valued) and all(
+            _UNIT.fullmatch(cell)
+            and cell.casefold() not in MISSING
+            and not (found == Kind.WORD and self.recurs(row, column))
+            for column, found in row.kinds.items()
+            for cell in [row.cells[column]]
+        )
+
+    def column(self, column: int) -> list[str]:
+        return [row.cells[column] for row in self.body if column in row.kinds]
+
+    def recurs(self, row: Row, column: int) -> bool:
+        """Whether a cell occurs again further down, as categories do and names do not."""
+        below = (other for other in self.rows if other.number > row.number)
+        return any(other.cells[column : column + 1] == [row.cells[column]] for other in below)
+
+
+def find_header(
+    grid: Sequence[Sequence[object]], options: ReadOptions, expected: Collection[str]
+) -> Header:
+    """Locate the header. ``expected`` holds the folded names that a model was trained on."""
+    dropped = options.dropped_ranges()
+    rows = [Row(number, [clean(cell) for cell in row]) for number, row in enumerate(grid, 1)]
+    rows = [row for row in rows if any(row.cells) and not any(row.number in r for r in dropped)]
+    if not rows:
+        raise InputError("The file is empty: it has no rows of data.")
+    pattern = _Pattern(rows)
+    if options.header_row is not None:
+        header = next((row for row in rows if row.number == options.header_row), None)
+        if header is None:
+            raise InputError(
+                f"--header-row {options.header_row}: that row is empty or too far down. "
+                f"The first row with text is {rows[0].number}.",
+                argument="header_row",
+            )
+    else:
+        header = None if options.no_header else _choose(rows, pattern, expected)
+    if header is None:
+        return Header(None, _first_data(rows, pattern, options.no_header))
+    below = next((row for row in rows if row.number > header.number), None)
+    last = below if below is not None and pattern.is_units(below) else header
+    names = list(header.cells)
+    # numpy.savetxt writes its header as a comment.
+    names[0] = re.sub(r"^# (?!of )", "", names[0])
+    return Header(names, last.number + 1)
+
+
+def _choose(rows: list[Row], pattern: _Pattern, expected: Collection[str]) -> Row | None:
+    for row in rows:
+        known = [cell for cell in row.cells if fold(cell) in expected and kind(cell) == Kind.WORD]
+        if len(known) > len(expected) / 2:
+            return row
+    plain = pattern.rows
+    if not pattern.valued:
+        first = next(row for row in plain if pattern.is_wide(row))
+        recurring = sum(pattern.recurs(first, column) for column in first.kinds)
+        return first if recurring < len(first.kinds) / 2 else None
+    data = next((row for row in plain if pattern.is_data(row)), plain[-1])
+    above = [row for row in rows if row.number < data.number and pattern.is_names(row)]
+    candidates = [row for row in above if not row.is_comment]
+    if not candidates:
+        first = next((row for row in plain if pattern.is_wide(row)), data)
+        if _is_numbered(first, pattern):
+            return first
+        candidates = [row for row in above if len(row.kinds) == pattern.width][-1:]
+    # An empty row parts the table from whatever is above it.
+    breaks = [
+        below.number
+        for upper, below in pairwise(rows)
+        if below.number > upper.number + 1 and any(row.number >= below.number for row in candidates)
+    ]
+    candidates = [row for row in candidates if row.number >= max(breaks, default=0)]
+    candidates[1:] = [row for row in candidates[1:] if not pattern.is_units(row)]
+
+    def misfit(row: Row) -> tuple[int, bool]:
+        distinct = len(set(row.cells[1:]) - {""}) + 1  # an index column may have no name
+        return abs(distinct - pattern.width), row.cells[0].endswith(
+            ":"
+        ) or Kind.DATE in row.kinds.values()
+
+    return min(candidates, key=misfit, default=None)
+
+
+def _is_numbered(row: Row, pattern: _Pattern) -> bool:
+    """Whether rising numbers are names: years, wavelengths, or pandas' default 0, 1, 2, ..."""
+    columns = [column for column in row.kinds if re.fullmatch("[0-9]{1,9}", row.cells[column])]
+    numbers = [int(row.cells[column]) for column in columns]
+    fitting, others = pattern.tally(row)
+    if len(numbers) < max(2, fitting) or any(a >= b for a, b in pairwise(numbers)):
+        return False
+    if row.number >= pattern.body[0].number:
+        return False
+    fractions_below = not any(
+        cell.lstrip("-").isdigit() for column in columns[:2] for cell in pattern.column(column)
+    )
+    counting = numbers == list(range(len(numbers)))
+    even = len(numbers) > 2 and len({b - a for a, b in pairwise(numbers)}) == 1
+    suspect = counting or fractions_below or (even and numbers[0] > 100)
+    misplaced = others > 0 or any(column not in pattern.valued for column in columns)
+    if (suspect and misplaced) or (counting and even and fractions_below):
+        return True
+    if counting and not row.cells[0] and 0 in pattern.valued:
+        return True  # above an index column
+    lone_word = any(
+        found == Kind.WORD and not pattern.recurs(row, column)
+        for column, found in row.kinds.items()
+    )
+    if (suspect and lone_word) or counting + even + fractions_below >= 2:
+        raise InputError(
+            f"Row {row.number}, which starts {listing(row.cells[:4])}, could be column names or "
+            f"data. Pass --header-row {row.number} or --no-header.",
+            row=row.number,
+        )
+    return False
+
+
+def _first_data(rows: list[Row], pattern: _Pattern, certain: bool) -> int:
+    """The first row below the titles of a table that has no header."""
+    for row in rows:
+        words = all(found == Kind.WORD for found in row.kinds.values())
+        if row.is_comment or (words and len(row.kinds) == 1 < pattern.width):
+            continue
+        if words and not pattern.is_wide(row) and not certain:
+            raise InputError(
+                f"Row {row.number} has {counted(len(row.kinds), 'name')}, but the rows below have "
+                f"{pattern.width} cells. If it is a title, pass --drop-rows {row.number}. If "
+                "numbers have decimal commas, save the file with semicolons between the cells.",
+                row=row.number,
+            )
+        return row.number
+    return rows[-1].number + 1

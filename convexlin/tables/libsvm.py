@@ -1,0 +1,144 @@
+"""LIBSVM files, ``label index:value ...``, through scikit-learn's reader."""
+
+from __future__ import annotations
+
+import io
+import re
+from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
+from scipy import sparse
+
+from convexlin.errors import InputError
+from convexlin.tables.options import ReadOptions
+from convexlin.tables.table import cell_error, quoted
+
+#: One vector of coefficients this long takes 0.8 GB. The widest LIBSVM data sets need half of it.
+MAX_INDEX = 100_000_000
+
+_COMMENT = re.compile(rb"#[^\n]*|^```[^\n]*", re.MULTILINE)
+_LINE = re.compile(rb"\s*([^\s:;]+\s+)?(qid:\S+\s+)?-?[0-9]+:[^\s:;]+(\s+\S+:\S*)*\s*")
+# Starting at the colon lets the search skip through the file at the speed of memchr.
+_LONG_INDEX = re.compile(rb":(?<=[0-9]{9}:)")
+
+
+@dataclass
+class SparseRows:
+    """``X`` has a column for each index from 0, whichever index the file starts at."""
+
+    X: sparse.csr_matrix
+    y: np.ndarray | None
+    rows: np.ndarray
+    notes: list[str]
+
+    @property
+    def uses_zero(self) -> bool:
+        return bool(self.X.nnz) and self.X.indices.min() == 0
+
+    def features(self, base: int) -> sparse.csr_matrix:
+        """The matrix whose first column is the index ``base``."""
+        if base == 1 and self.uses_zero:
+            row = self.row_of(int(np.argmin(self.X.indices)))
+            raise InputError(
+                f"Row {row} uses the index 0, but indices were expected to start at 1. "
+                "If this file counts from 0, pass --index-base 0.",
+                row=row,
+            )
+        X = self.X
+        shape = X.shape[0], X.shape[1] - base
+        return sparse.csr_matrix((X.data, X.indices - base, X.indptr), shape=shape)
+
+    def row_of(self, entry: int) -> int:
+        return int(self.rows[np.searchsorted(self.X.indptr, entry, side="right") - 1])
+
+
+def is_libsvm(data: bytes) -> bool:
+    lines = (line.partition(b"#")[0] for line in io.BytesIO(data))
+    # A row of zeros is a bare label, which says nothing about the format.
+    sample = list(islice((line for line in lines if line.strip(b"+-.0123456789 \t\n`")), 20))
+    if sample and len(sample[0].split()) <= 2 and not re.search(rb"[0-9]:", sample[0]):
+        return b"qid:" in sample[0]  # else the header of a table with times of day
+    return sum(bool(_LINE.fullmatch(line)) for line in sample) > len(sample) / 2
+
+
+def read_libsvm(data: bytes, options: ReadOptions, notes: list[str]) -> SparseRows:
+    for name in ("target", "weights", "ignore", "categorical"):
+        if getattr(options, name):
+            raise InputError(
+                f"--{name} does not apply to a LIBSVM file, whose rows are a label and "
+                "numbered features. Leave the flag out.",
+                argument=name,
+            )
+    if b"#" in data or b"```" in data:
+        data = _COMMENT.sub(b"", data)
+    _refuse_huge_index(data)
+    dropped = options.dropped_ranges()
+    numbered = {
+        number: line
+        for number, line in enumerate(data.split(b"\n"), 1)
+        if line.strip() and not (dropped and any(number in rows for rows in dropped))
+    }
+    if not numbered:
+        raise InputError("The file is empty: it has no rows of data.")
+    rows, lines = np.array(list(numbered)), list(numbered.values())
+    has_labels = not all(b":" in line.split(None, 1)[0] for line in lines)
+    if not has_labels:
+        lines = [b"0 " + line for line in lines]
+    parsed = _parse(lines) or _parse(lines := [_in_order(line) for line in lines])
+    if parsed is None:
+        raise _first_fault(lines, rows)
+    X, y = parsed
+    result = SparseRows(X, y if has_labels else None, rows, notes)
+    if np.isinf(X.data).any():
+        entry = int(np.argmax(np.isinf(X.data)))
+        raise cell_error(result.row_of(entry), str(X.indices[entry]), "it is infinite. Correct it.")
+    if np.isinf(y).any():
+        raise cell_error(rows[np.argmax(np.isinf(y))], "label", "it is infinite. Correct it.")
+    return result
+
+
+def _refuse_huge_index(data: bytes) -> None:
+    for match in _LONG_INDEX.finditer(data):
+        index = data[max(0, match.start() - 40) : match.start()].split()[-1]
+        if index.isdigit() and int(index) > MAX_INDEX:
+            row = data.count(b"\n", 0, match.start()) + 1
+            raise InputError(
+                f"Row {row} has the feature index {int(index):,}, and a model that wide needs "
+                f"{8e-9 * int(index):,.1f} GB for its coefficients alone. The limit is "
+                f"{MAX_INDEX:,}: renumber the features in use from 1, or hash them to fewer.",
+                row=row,
+            )
+
+
+def _parse(lines: list[bytes]) -> tuple[sparse.csr_matrix, np.ndarray] | None:
+    from sklearn.datasets import load_svmlight_file
+
+    try:
+        return load_svmlight_file(io.BytesIO(b"\n".join(lines)), zero_based=True)
+    except (ValueError, OverflowError):
+        return None
+
+
+def _in_order(line: bytes) -> bytes:
+    """The reader wants rising indices, and programs that write from a dictionary do not."""
+    label, *pairs = line.split()
+    pairs.sort(key=lambda pair: int(index) if (index := pair.split(b":")[0]).isdigit() else -1)
+    return b" ".join([label, *pairs])
+
+
+def _first_fault(lines: list[bytes], rows: np.ndarray) -> InputError:
+    """Find by bisection the line that the reader rejects, since it does not say."""
+    low, high = 0, len(lines)
+    while high - low > 1:
+        middle = (low + high) // 2
+        low, high = (middle, high) if _parse(lines[low:middle]) else (low, middle)
+    label, *pairs = lines[low].split()
+    if _parse([label]) is None:
+        fault = f"the label {quoted(label.decode())} is not one number"
+    elif bad := next((pair for pair in pairs[:1000] if not _parse([b"0 " + pair])), None):
+        fault = f"{quoted(bad.decode())} is not index:value, with a whole index and a number"
+    else:
+        fault = "an index appears twice, or a pair is malformed"
+    row = int(rows[low])
+    return InputError(f"Row {row}: {fault}. Correct it, or pass --drop-rows {row}.", row=row)

@@ -1,0 +1,229 @@
+"""Read a file for prediction: find the columns a model was trained on, and encode them alike."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from convexlin.errors import InputError
+from convexlin.tables.cells import fold
+from convexlin.tables.columns import as_labels, as_numbers, category_key
+from convexlin.tables.dataset import Dataset, build_dataset, complete_columns, complete_sparse
+from convexlin.tables.encoding import Column, Encoding, apply_scaling, assemble
+from convexlin.tables.formats import load
+from convexlin.tables.libsvm import SparseRows
+from convexlin.tables.options import ReadOptions
+from convexlin.tables.source import Source
+from convexlin.tables.table import (
+    Table,
+    cell_error,
+    counted,
+    listing,
+    match_name,
+    quoted,
+    suggestion,
+)
+from convexlin.tables.training import evident_target
+
+#: The code of a category that training never saw. Like any negative code, it encodes as zeros.
+_UNSEEN = -2
+
+
+def read_features(
+    source: Source, encoding: Encoding | int, options: ReadOptions | None = None
+) -> Dataset:
+    """Read rows to predict for, encoded as in training.
+
+    Columns are matched by name, in any order and case; others are ignored. Where either file has
+    no names they are matched by position. For a model that was not trained from a file, give its
+    number of features as ``encoding``. The result has a ``y`` if the file has a complete target.
+
+    >>> import io
+    >>> from convexlin.tables import read_dataset
+    >>> encoding = read_dataset(io.StringIO("size,color,y\\n2,red,0\\n4,blue,1")).encoding
+    >>> read_features(io.StringIO("Color;Size\\nred;3,5"), encoding).X.tolist()
+    [[3.5, 0.0, 1.0]]
+    """
+    options = options or ReadOptions()
+    if not isinstance(encoding, Encoding):
+        encoding = _by_number(Encoding(int(encoding)))
+    expected = {fold(column.name) for column in encoding.columns} if encoding.named else set()
+    content = load(source, options, expected)
+    if isinstance(content, SparseRows):
+        return _from_sparse(content, encoding, options)
+    if encoding.index_base is not None:
+        if len(content.names) < encoding.n_features:
+            raise _wrong_width(len(content.names), encoding)
+        encoding = _by_number(encoding)
+    return _from_table(content, encoding, options)
+
+
+def _by_number(encoding: Encoding) -> Encoding:
+    """The encoding of a table of nameless numbers with the target last."""
+    names = [f"column {number}" for number in range(1, encoding.n_features + 1)]
+    columns = tuple(map(Column, names))
+    return replace(
+        encoding, columns=columns, target=Column("label"), layout=(*names, "label"), index_base=None
+    )
+
+
+def _from_sparse(content: SparseRows, encoding: Encoding, options: ReadOptions) -> Dataset:
+    if text := [column.name for column in encoding.columns if column.categories]:
+        raise InputError(
+            f"The model needs the text columns {listing(text)}, which a LIBSVM file cannot hold. "
+            "Give a table like the one it was trained on."
+        )
+    notes, width = content.notes, encoding.n_features
+    base = options.index_base
+    if base is None:
+        base = encoding.index_base
+        if base == 0 and not content.uses_zero and content.X.shape[1] == width + 1:
+            raise InputError(
+                f"The model's indices run from 0 to {width - 1}, but this file's end at {width} "
+                "and never use 0. Say where they start: --index-base 1 or --index-base 0."
+            )
+    if base is None:
+        base = 0 if content.uses_zero else 1
+        notes.append(f"Feature indices start at {base} (--index-base changes that).")
+    X = content.features(base)
+    if X.shape[1] > width:
+        if encoding.index_base is None:
+            raise _wrong_width(X.shape[1], encoding)
+        notes.append(f"Ignored indices above {width - 1 + base}, which training never saw.")
+    X.resize(X.shape[0], width)
+    keep = complete_sparse(X, None, content.rows, base, options, notes)
+    y = None if content.y is None or np.isnan(content.y[keep]).any() else content.y[keep]
+    X = apply_scaling(encoding, X if keep.all() else X[keep])
+    return build_dataset(X, y, None, content.rows, keep, encoding, "LIBSVM", notes)
+
+
+def _from_table(table: Table, encoding: Encoding, options: ReadOptions) -> Dataset:
+    ignored = table.find_all(options.ignore, "--ignore")
+    target = None if options.target is None else table.find(options.target, "--target")
+    names = [name for name in table.names if name not in ignored]
+    if table.named and encoding.named:
+        found = _by_name(names, encoding)
+    else:
+        found = _by_position(table, names, target, encoding, options)
+    if target is None and encoding.target is not None:
+        target = found.get(encoding.target.name)
+
+    values = {}
+    for column in encoding.columns:
+        values[found[column.name]] = _encode(table, found[column.name], column, options)
+    rows = table.frame.index.to_numpy()
+    keep = complete_columns(values, rows, options, table.notes)
+    X = assemble(encoding.columns, [value[keep] for value in values.values()])
+    y = None if target is None else _target(table, target, encoding.target, keep, options)
+    X = apply_scaling(encoding, X)
+    return build_dataset(X, y, None, rows, keep, encoding, table.format, table.notes)
+
+
+def _by_name(names: list[str], encoding: Encoding) -> dict[str, str]:
+    """Map the training file's columns to this file's."""
+    found = {name: name for name in set(encoding.layout) & set(names)}
+    spare = [name for name in names if name not in found]
+    lacking = [name for name in encoding.layout if name not in found]
+    for name in lacking:
+        match = match_name(name, spare)
+        # With both x and X in training, one column must not stand for the two.
+        if match is not None and match_name(match, lacking) == name:
+            found[name] = match
+    if absent := [column.name for column in encoding.columns if column.name not in found]:
+        raise InputError(
+            f"The model needs the column{'s' * (len(absent) > 1)} {listing(absent)}, but this "
+            f"file has {listing(names)}.{suggestion(absent[0], spare)} Add or rename "
+            f"{'them' if len(absent) > 1 else 'it'}, or check --header-row and --delimiter.",
+            column=absent[0],
+        )
+    return found
+
+
+def _by_position(
+    table: Table, names: list[str], target: str | None, encoding: Encoding, options: ReadOptions
+) -> dict[str, str]:
+    """Try the training file's layout with and without its target and its unused columns."""
+    features = {column.name for column in encoding.columns}
+    label = encoding.target.name if encoding.target else None
+    if target is None and table.named and len(names) > len(features):
+        target = evident_target(names)
+    layouts = [
+        [
+            name
+            for name in encoding.layout
+            if name in features or (labelled if name == label else rest)
+        ]
+        for rest in (True, False)
+        for labelled in ([False] if target else [True, False])
+    ]
+    names = [name for name in names if name != target]
+    kept = table.find_all(options.numeric, "--numeric")
+    indexed = bool(names) and names[0] not in kept and table.is_row_index(names[0])
+    if indexed and (table.named or encoding.layout[0] not in features):
+        layouts = [["", *layout[layout[0] not in {*features, label} :]] for layout in layouts]
+    elif indexed:
+        layouts += [["", *layout] for layout in layouts]
+    fits = [dict(zip(each, names, strict=True)) for each in layouts if len(each) == len(names)]
+    if not fits:
+        raise _wrong_width(len(names), encoding)
+    if any(fit[name] != fits[0][name] for fit in fits for name in features):
+        raise InputError(
+            f"Without names it is unclear which of the {len(names)} columns are the model's "
+            f"{len(features)}. Name the target with --target and other extra columns with "
+            "--ignore, or a first column that is no row index with --numeric 1."
+        )
+    table.notes.append("Matched the columns by position, since one of the files has no names.")
+    return fits[0] | ({label: target} if label and target else {})
+
+
+def _wrong_width(width: int, encoding: Encoding) -> InputError:
+    needed = len(encoding.columns) or encoding.n_features
+    return InputError(
+        f"This file has {counted(width, 'column')}, but the model needs {needed:,}, in the order "
+        "of training and with or without the target. Use --ignore to leave out any others."
+    )
+
+
+def _encode(table: Table, name: str, column: Column, options: ReadOptions) -> np.ndarray:
+    if column.categories is None:
+        return as_numbers(table, name, options)
+    labels = as_labels(table, name, column.literal)
+    known = {
+        category_key(text, column.literal): code for code, text in enumerate(column.categories)
+    }
+    recode = [known.get(category_key(text, column.literal), _UNSEEN) for text in labels.spellings]
+    codes = np.array([*recode, -1])[labels.codes]
+    if (unseen := codes == _UNSEEN).any():
+        first = int(np.argmax(unseen))
+        text = quoted(labels.spellings[labels.codes[first]])
+        if not options.allow_unseen:
+            raise cell_error(
+                table.frame.index[first],
+                name,
+                f"{text} did not occur in training, which had {listing(column.categories)}. "
+                "Correct it, or pass --allow-unseen to encode it as none of them.",
+            )
+        table.notes.append(
+            f"Column {name!r} has unseen categories, such as {text}, in "
+            f"{counted(int(unseen.sum()), 'row')}; they were encoded as zeros."
+        )
+    return codes
+
+
+def _target(
+    table: Table, name: str, column: Column | None, keep: np.ndarray, options: ReadOptions
+) -> np.ndarray | None:
+    """The true targets, spelled as in training. Prediction does not need them, so none may fail."""
+    try:
+        if column is None or column.categories is None:
+            y = as_numbers(table, name, options)[keep]
+            return None if np.isnan(y).any() else y
+        labels = as_labels(table, name, column.literal)
+    except InputError:
+        table.notes.append(f"Ignored the target {name!r}, which is not like that of training.")
+        return None
+    known = {category_key(text, column.literal): text for text in column.categories}
+    texts = [known.get(category_key(text, column.literal), text) for text in labels.spellings]
+    codes = labels.codes[keep]
+    return None if (codes < 0).any() else np.array(texts)[codes]
