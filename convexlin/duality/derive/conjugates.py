@@ -173,14 +173,20 @@ def _entr(node: Any, sweep: Sweep, c: Form) -> bool:
 
 
 @conjugate.register(cp.lambda_max)
+@conjugate.register(cp.lambda_sum_largest)
 def _largest_eigenvalue(node: Any, sweep: Sweep, c: Form) -> bool:
-    """S ⪰ 0 and tr S = c. A skew part of S holds the argument symmetric, as CVXPY does."""
+    """0 ⪯ S ⪯ cI and tr S = kc. A skew part of S holds the argument symmetric, as CVXPY does."""
     (arg,) = node.args
     if arg.ndim > 2:
         return False
     s = sweep.symbol(arg.shape, symmetric=arg.is_symmetric())
     sweep.require(semidefinite, s.form)
-    sweep.require(zero, s.form.map("trace", None, (), cp.Trace) - c.reshape(()))
+    total = c.reshape(())
+    if isinstance(node, cp.lambda_sum_largest):
+        identity = cp.Constant(np.eye(arg.shape[0]))
+        sweep.require(semidefinite, total.spread(arg.shape).multiply(identity) - s.form)
+        total = total * Scale(node.k)
+    sweep.require(zero, s.form.map("trace", None, (), cp.Trace) - total)
     sweep.pass_down(arg, s.form, s)
     return True
 

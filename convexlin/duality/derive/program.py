@@ -110,9 +110,10 @@ class Program:
         gradient = self.found.gradients[step.symbol]
         target = dense((step.value * gradient.factor).expr().value)
         argument = gradient.argument
+        origin = {id(other): cp.Constant(np.zeros(other.shape)) for other in argument.variables()}
         offset, shifted = (
-            dense(argument.tree_copy({id(x): cp.Constant(np.full(x.shape, level))}).value)
-            for level in (0.0, 1.0)
+            dense(argument.tree_copy(origin | moved).value)
+            for moved in ({}, {id(x): cp.Constant(np.ones(x.shape))})
         )
         return (target - offset) / (shifted - offset)
 

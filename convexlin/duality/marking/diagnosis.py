@@ -1,0 +1,154 @@
+"""Why a refuted dual is wrong, in terms of the true dual. Nothing here decides a verdict."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+
+from convexlin.duality.derive.derivation import Page
+from convexlin.duality.derive.program import Program
+from convexlin.duality.derive.scale import dense
+from convexlin.duality.marking.matching import Pair, flat, patterns
+from convexlin.duality.marking.probing import Mismatch
+from convexlin.duality.marking.result import shown
+from convexlin.duality.marking.values import Side, agree, best
+from convexlin.duality.typesetting import typeset
+
+Point = dict[Any, np.ndarray]
+# Sentences, and the broken conditions of the true dual.
+Diagnosis = tuple[list[str], tuple[str, ...]]
+
+
+def of_values(
+    program: Program, true: Side, claim: Side, point: Point, C: float | None
+) -> Diagnosis:
+    """Read the claimed ``point`` as multipliers. The true dual must hold its optimum, if any."""
+    optimum, unused, partners = true.point(), claim.variables, {}
+    for variable in true.variables:
+        partner = next((other for other in unused if other.size == variable.size), None)
+        if partner is None:
+            return [
+                "Its variables do not have the sizes of the true dual's, which is:",
+                *_lines(program),
+            ], ()
+        partners[variable] = partner
+        unused = [other for other in unused if other is not partner]
+    if not partners:
+        return [], ()
+
+    factors = _factors(program, true, claim, partners, optimum, C)
+    known = factors is not None
+    factors = factors or dict.fromkeys(partners, 1.0)
+    write = Page(program, "text").write
+    reading = ", ".join(
+        f"{typeset(partners[v])} as {'' if np.all(k == 1) else 'a multiple of '}{write(v)}"
+        for v, k in list(factors.items())[:4]
+    )
+    sentences: list[str] = []
+    broken: dict[str, str] = {}
+    if point:
+        _assign({v: point[partners[v]].ravel("F") / k for v, k in factors.items()})
+        broken = _broken(program, true)
+        sentences += [f"Reading {reading}, this point breaks {why}." for why in broken.values()]
+        _assign(point)
+        ours, theirs = _gain(true), _gain(claim)
+        if math.isfinite(ours) and not known and not agree(ours, theirs, 1e-4):
+            sign = 1 if isinstance(program.primal.objective, cp.Minimize) else -1
+            sentences.append(
+                f"Reading {reading}, the objectives differ at this point: the claimed one gives "
+                f"{shown(sign * theirs)}, and the true one, {write(program.problem.objective.expr)},"
+                f" gives {shown(sign * ours)}."
+            )
+    if optimum and known and not unused:
+        _assign({partners[v]: optimum[v].ravel("F") * k for v, k in factors.items()})
+        sentences += [
+            f"The claimed constraint {typeset(constraint)} cuts off the true solution."
+            for constraint, _ in _violated(claim)
+        ]
+    return sentences, tuple(broken)
+
+
+def of_sets(
+    program: Program, true: Side, claim: Side, pairs: list[Pair], mismatch: Mismatch
+) -> tuple[Diagnosis, Point]:
+    """Name the constraints that part the two sets at the mismatch, and give the claimed point."""
+    ours = cp.hstack([pair.block.expr for pair in pairs])
+    theirs = cp.hstack([pair.claimed for pair in pairs])
+    if mismatch.claimed_only:
+        best(-cp.sum_squares(ours - mismatch.multipliers), [])
+        paired = set(true.variables) <= set(ours.variables())
+        broken = _broken(program, true) if paired else {}
+        opening = "The optimal values agree here, but the claimed dual allows this point"
+        reasons = [f"{opening}, which breaks {why}." for why in broken.values()]
+        return (
+            reasons or [f"{opening}, and the true dual does not."],
+            tuple(broken),
+        ), mismatch.point
+    best(-cp.sum_squares(theirs - mismatch.multipliers), [])
+    point = {pair.variable: dense(pair.variable.value) for pair in pairs}
+    culprits = (
+        [typeset(c) for c, _ in _violated(claim)] if len(point) == len(claim.variables) else []
+    )
+    reason = "The optimal values agree here, but the true dual allows this point, and the claimed "
+    reason += f"constraint {culprits[0]} does not." if culprits else "dual does not."
+    return ([reason], ()), point
+
+
+def _factors(
+    program: Program, true: Side, claim: Side, partners: dict, optimum: Point, C: float | None
+) -> dict[Any, Any] | None:
+    """A customary rescaling under which the two objectives are the same function."""
+    if not optimum or not set(claim.gain.variables()) <= set(partners.values()):
+        return None
+    main = max(partners, key=lambda variable: variable.size)
+    numbers = [1.0, 2.0, 0.5, main.size, 1 / main.size, *([C, 1 / C] if C else [])]
+    for pattern in patterns(program.primal, main.size):
+        for number in (*numbers, *(-number for number in numbers)):
+            factors = dict.fromkeys(partners, number) | {main: number * pattern}
+            for shrink in (1.0, 0.6):
+                _assign({v: shrink * optimum[v] for v in partners})
+                _assign({partners[v]: flat(v).value * k for v, k in factors.items()})
+                if not agree(_gain(true), _gain(claim), 1e-4):
+                    break
+            else:
+                return factors
+    return None
+
+
+def _assign(values: Point) -> None:
+    for variable, value in values.items():
+        variable.save_value(np.reshape(value, variable.shape, order="F"))
+
+
+def _gain(side: Side) -> float:
+    with np.errstate(all="ignore"):
+        value = side.gain.value
+    return math.nan if value is None else float(np.squeeze(value))
+
+
+def _violated(side: Side) -> Iterator[tuple[Any, float]]:
+    size = max((abs(value).max(initial=0) for value in side.point().values()), default=0)
+    bounds = [c for variable in side.variables for c in variable.domain]
+    for constraint in side.constraints + bounds:
+        with np.errstate(all="ignore"):
+            excess = float(np.max(constraint.violation(), initial=0))
+        if excess > 1e-4 * size + 1e-7:
+            yield constraint, excess
+
+
+def _broken(program: Program, true: Side) -> dict[str, str]:
+    """The first few conditions of the true dual that fail at the current values, with the reason."""
+    write, origins = Page(program, "text").write, program.origins()
+    found = {}
+    for constraint, excess in list(_violated(true))[:4]:
+        source = f" (stationarity in {write(origins[constraint])})" if constraint in origins else ""
+        found[write(constraint)] = f"{write(constraint)}{source} by {excess:.4g}"
+    return found
+
+
+def _lines(program: Program) -> list[str]:
+    return Page(program, "text").write(program.problem).splitlines()

@@ -1,0 +1,153 @@
+"""The verdict on one primal and one claimed dual."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+
+from convexlin.duality.derive import dualize
+from convexlin.duality.marking import diagnosis
+from convexlin.duality.marking.matching import Pair, blocks_of, matchings, options
+from convexlin.duality.marking.probing import probe
+from convexlin.duality.marking.result import Counterexample, DualCheck
+from convexlin.duality.marking.values import Side, agree, better_point, with_checked_matrices
+from convexlin.duality.typesetting.names import given_name
+from convexlin.errors import NotConvexError
+
+
+def undecided(reason: str) -> DualCheck:
+    return DualCheck("inconclusive", (reason,), trials=0)
+
+
+class Judge:
+    """``bound`` is the primal's optimum as a minimization, which the claimed gain must reach."""
+
+    def __init__(self, primal: Any, claimed: Any, C: float | None = None) -> None:
+        primal, indefinite = with_checked_matrices(primal)
+        if indefinite:
+            raise NotConvexError(
+                "The primal has a quadratic form whose matrix is indefinite, so it has no dual "
+                "with the same value. Check the matrix or the kernel."
+            )
+        self.program = dualize(primal)._program
+        self.true, self.claim, self.C = Side.of(self.program.problem), Side.of(claimed), C
+        self.sign = 1.0 if isinstance(primal.objective, cp.Minimize) else -1.0
+        gain = Side.of(primal).optimum()
+        self.bound = math.nan if gain is None else -gain
+
+    def by_value(self) -> DualCheck:
+        """Refuted only if two solvers find the values apart, and the derived dual has no gap."""
+        claim, bound = self.claim, self.bound
+        if math.isnan(bound):
+            return undecided("The solver failed on the primal. Try better scaled data.")
+        if claim.convex:
+            value = claim.optimum()
+        else:
+            value = better_point(claim, bound) if math.isfinite(bound) else None
+        if value is None:
+            return undecided(
+                "The solver failed on the claimed dual. Try better scaled data."
+                if claim.convex
+                else "The claimed dual is not convex by CVXPY's rules (DCP), so it cannot be "
+                "solved. Check the sign of each term, and whether to maximize or minimize."
+            )
+        if agree(value, bound):
+            return DualCheck("consistent", ())
+        point = claim.point()
+        exact = self.true.optimum()
+        other = claim.optimum(second_opinion=True) if claim.convex else None
+        if exact is None or not agree(exact, bound) or (other is not None and agree(other, bound)):
+            return undecided(
+                "The values differ, but so do those of solves that should agree. The problem is "
+                "badly scaled or has a duality gap."
+            )
+        if value == math.inf and better_point(claim, bound):
+            point = claim.point()
+        sentences, broken = diagnosis.of_values(self.program, self.true, claim, point, self.C)
+        return self._refuted([self._headline(value), *sentences], value, point, broken)
+
+    def by_points(self) -> DualCheck:
+        """With equal values, whether the two duals are also the same function on the same set."""
+        true, claim = self.true, self.claim
+        if not math.isfinite(self.bound):
+            return undecided(
+                "The primal has no optimum. The claimed dual agrees, but so would many wrong ones. "
+                "Try data on which the primal can be solved."
+            )
+        exact = true.optimum()
+        if exact is not None and agree(exact, self.bound) and claim.optimum() is not None:
+            blocks, primal = blocks_of(self.program), self.program.primal
+            choices = {v: options(v, x, blocks, primal) for v, x in claim.point().items()}
+            if (verdict := self._probed(choices)) is not None:
+                return verdict
+        return undecided(
+            "The optimal values agree, which proves little, and the claimed dual could not be "
+            "compared with the true one point by point. Pass two functions of (X, y, C) instead, "
+            "so that other data can be tried."
+        )
+
+    def _probed(self, choices: dict[Any, list[Pair]]) -> DualCheck | None:
+        refutation = None
+        for pairs in matchings(self.claim, choices):
+            if not self._covers(pairs):
+                continue
+            found = probe(self.true, self.claim, pairs, self.bound)
+            if found and found.complete and not found.mismatch:
+                reason = (
+                    "The optimal values agree, and so do the feasible sets and the objectives at "
+                    f"{found.probes} points away from the optimum."
+                )
+                return DualCheck("consistent", (reason,))
+            if found and found.mismatch and found.confirmed >= 2 and _explains(pairs, choices):
+                refutation = refutation or (pairs, found.mismatch)
+        if refutation is None:
+            return None
+        (reasons, broken), point = diagnosis.of_sets(
+            self.program, self.true, self.claim, *refutation
+        )
+        return self._refuted(reasons, self.bound, point, broken)
+
+    def _covers(self, pairs: list[Pair]) -> bool:
+        """Whether one of the two objectives depends on the paired variables alone."""
+        claimed = {pair.variable for pair in pairs}
+        exact = {v for pair in pairs if not pair.block.derived for v in pair.block.expr.variables()}
+        needed = set(self.true.gain.variables())
+        return set(self.claim.gain.variables()) <= claimed or bool(needed and needed <= exact)
+
+    def _headline(self, value: float) -> str:
+        if not self.claim.convex:
+            return "The claimed dual is not convex, and this feasible point breaks weak duality."
+        if value == math.inf:
+            return "The claimed dual is unbounded, although the primal is feasible."
+        if value == -math.inf:
+            return "The claimed dual is infeasible, and the true dual is not."
+        if self.bound == math.inf:
+            return (
+                "The primal is infeasible and the true dual unbounded, but the claimed one is not."
+            )
+        if value > self.bound:
+            return "The claimed optimum lies beyond the primal's, which breaks weak duality."
+        return "The claimed optimum falls short of the primal's, which the true dual reaches."
+
+    def _refuted(
+        self, reasons: list[str], value: float, point: diagnosis.Point, broken: tuple[str, ...]
+    ) -> DualCheck:
+        named: dict[str, np.ndarray] = {}
+        for number, (variable, array) in enumerate(point.items(), 1):
+            name = given_name(variable) or f"variable {number}"
+            named[f"{name} ({number})" if name in named else name] = array
+        evidence = Counterexample(self.sign * self.bound, self.sign * value, named, broken)
+        return DualCheck("refuted", tuple(reasons), evidence)
+
+
+def _explains(pairs: list[Pair], choices: dict[Any, list[Pair]]) -> bool:
+    """Whether a pairing is firm enough to refute: nothing guessed, and no variable of unknown use."""
+    paired, used = {pair.variable for pair in pairs}, {pair.block for pair in pairs}
+    return not any(pair.guessed for pair in pairs) and all(
+        any(pair.misfit < 0.01 and pair.block not in used for pair in candidates)
+        for variable, candidates in choices.items()
+        if variable not in paired
+    )

@@ -1,0 +1,118 @@
+"""Which of the true dual's multipliers a claimed variable stands for.
+
+A variable may be a multiplier times a number (α/C, −ν) and times a vector of the primal (y ∘ α). The
+two optima suggest the pairing and the number. A suggestion proves nothing until it has been probed.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import combinations, islice, product
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+
+from convexlin.duality.derive.program import Program
+from convexlin.duality.derive.scale import dense, reshaped
+from convexlin.duality.marking.values import Side
+
+_ZERO = 1e-6
+_OPTIONS, _MATCHINGS = 3, 12
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    """Some multipliers of the true dual as a vector, and their optimal ``value``."""
+
+    expr: Any
+    value: np.ndarray
+    derived: bool
+
+
+@dataclass(frozen=True, eq=False)
+class Pair:
+    """variable = factor ∘ block. If both are zero at the optimum, the factor is only ``guessed``."""
+
+    variable: Any
+    block: Block
+    factor: np.ndarray
+    misfit: float
+    guessed: bool = False
+
+    @property
+    def claimed(self) -> Any:
+        """The claimed variable in the units of the block."""
+        return cp.multiply(1 / self.factor, flat(self.variable))
+
+
+def flat(expr: Any) -> Any:
+    return reshaped(expr, (expr.size,))
+
+
+def blocks_of(program: Program) -> list[Block]:
+    """The candidates, read from the solved true dual."""
+    found = program.found
+    exprs = [(flat(program.value_of(s)), s in program.values) for s in found.symbols]
+    # Constraints written in a loop have one multiplier each, and their dual has one vector.
+    loops: dict[Any, list[Any]] = {}
+    for constraint, symbols in found.multipliers.items():
+        if len(symbols) == 1 and symbols[0].variable.size == 1:
+            family = symbols[0].role, frozenset(v.id for v in constraint.variables())
+            loops.setdefault(family, []).append(flat(program.value_of(symbols[0])))
+    exprs += [(cp.hstack(members), False) for members in loops.values() if len(members) > 1]
+    # The two sides of a band are often merged, as α − α* in support vector regression.
+    kept = program.problem.variables()
+    if len(kept) <= 4:
+        exprs += [(flat(a - b), True) for a, b in combinations(kept, 2) if a.shape == b.shape]
+    return [Block(e, dense(e.value), derived) for e, derived in exprs if e.value is not None]
+
+
+def patterns(primal: Any, size: int) -> list[np.ndarray]:
+    """Ones, and the primal's vectors by which a multiplier might be scaled."""
+    found = {b"": np.ones(size)}
+    for leaf in (*primal.constants(), *primal.parameters()):
+        if leaf.size == size > 1 and np.ptp(value := dense(leaf.value).ravel("F")) and value.all():
+            found |= {vector.tobytes(): vector for vector in (value, 1 / value)}
+    return list(found.values())
+
+
+def options(variable: Any, value: np.ndarray, blocks: list[Block], primal: Any) -> list[Pair]:
+    """What one variable might be, the likeliest first."""
+    value, pairs = value.ravel("F"), []
+    size, shapes = abs(value).sum(), patterns(primal, variable.size)
+    for block in (block for block in blocks if block.value.size == value.size):
+        if size < _ZERO and abs(block.value).sum() < _ZERO:
+            pairs += [Pair(variable, block, sign * shapes[0], 0.0, True) for sign in (1, -1)]
+        elif size >= _ZERO and abs(block.value).sum() >= _ZERO:
+            for pattern in shapes:
+                # Where the optimum is not unique, its sum often still is.
+                image = pattern * block.value
+                number = np.copysign(size / abs(image).sum(), value @ image)
+                misfit = abs(value - number * image).sum() / size
+                pairs.append(Pair(variable, block, number * pattern, float(misfit)))
+
+    def rank(pair: Pair) -> tuple[float, float, bool]:
+        stretch = abs(np.log(abs(pair.factor))).max()
+        return round(pair.misfit, 2), round(stretch, 3), pair.block.derived
+
+    return sorted((pair for pair in pairs if pair.misfit < 1), key=rank)[:_OPTIONS]
+
+
+def matchings(claim: Side, choices: dict[Any, list[Pair]]) -> Iterator[list[Pair]]:
+    """Pairings of the variables in the claimed objective, and then of any others."""
+    priced = [choices[v] for v in claim.gain.variables()]
+    loose: list[list[Any]] = [[*pairs, None] for pairs in choices.values()]
+    seen = set()
+    for family in (priced, loose):
+        distinct = (
+            chosen
+            for combination in islice(product(*family), 10_000)
+            if (chosen := [pair for pair in combination if pair])
+            and len({pair.block for pair in chosen}) == len(chosen)
+        )
+        for chosen in islice(distinct, _MATCHINGS):
+            if frozenset(chosen) not in seen:
+                seen.add(frozenset(chosen))
+                yield chosen

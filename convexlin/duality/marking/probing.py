@@ -1,0 +1,116 @@
+"""Two duals compared as functions of the same multipliers, away from their optimum.
+
+Two closed convex sets are equal exactly when every point is equally far from both. So each probe
+measures its distance to the two feasible sets, and then compares the two objectives at a point that
+the true dual allows. Variables outside the pairing are optimized away.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+
+from convexlin.duality.derive.scale import dense
+from convexlin.duality.marking.matching import Pair
+from convexlin.duality.marking.values import Side, best
+
+# A factor read from two optima is good to about 1e-5, which sets all three.
+_DISTANCE, _BOX, _VALUE = 2e-4, 1e-4, 2e-3
+
+
+@dataclass(frozen=True)
+class Mismatch:
+    """A point that only one dual allows, in the variables of both."""
+
+    claimed_only: bool
+    multipliers: np.ndarray
+    point: dict[Any, np.ndarray]
+
+
+@dataclass(frozen=True)
+class Findings:
+    """``confirmed`` counts the points, other than the optimum, where the objectives are equal."""
+
+    probes: int
+    confirmed: int
+    complete: bool
+    mismatch: Mismatch | None
+
+
+def probe(true: Side, claim: Side, pairs: list[Pair], optimum: float) -> Findings | None:
+    """None if the objectives differ, so that ``pairs`` does not make the two duals alike."""
+    exact = cp.hstack([pair.block.expr for pair in pairs])
+    claimed = cp.hstack([pair.claimed for pair in pairs])
+    centre = np.concatenate([pair.block.value for pair in pairs])
+    unit = np.concatenate([np.full(p.block.value.size, _unit(p.block.value)) for p in pairs])
+    probes = confirmed = failed = 0
+    mismatch, extent = None, abs(centre).max()
+    for direction, level in _directions(len(centre), _largest(true, claim) / unit.min()):
+        reach = level * unit
+        target = centre + reach * direction
+        theirs = _distance(claim, claimed, target, reach)
+        their_point, their_values = claimed.value, claim.point()
+        ours = _distance(true, exact, target, reach)
+        if ours is None or theirs is None:
+            failed += 1
+            continue
+        probes, our_point = probes + 1, dense(exact.value)
+        extent = max(extent, abs(our_point).max())
+        if mismatch is None and abs(ours - theirs) > _DISTANCE:
+            inside = theirs < ours
+            mismatch = Mismatch(inside, their_point if inside else our_point, their_values)
+
+        middle = (our_point + centre) / 2
+        width = _BOX * np.maximum(unit, abs(middle - centre))
+        gains = [
+            best(side.gain, [*side.constraints, cp.abs(expr - middle) <= width])
+            for side, expr in ((true, exact), (claim, claimed))
+        ]
+        if gains[0] is None or gains[1] is None or not math.isfinite(gains[0]):
+            continue
+        if gains[1] > -math.inf:
+            if abs(gains[0] - gains[1]) > _VALUE * (abs(gains[0]) + abs(optimum)) + 1e-7:
+                return None
+            confirmed += bool(np.any(abs(middle - centre) > 1e-2 * unit))
+    # Nothing can be told of a set that is smaller than the solver's accuracy.
+    return Findings(probes, confirmed, bool(not failed and extent > 1e-4), mismatch)
+
+
+def _directions(size: int, farthest: float) -> Iterator[tuple[np.ndarray, float]]:
+    """Opposite pairs, so that both bounds of every entry are tried, from near to far."""
+    rng = np.random.default_rng(0)
+    levels = [1.0, 3.0, 30.0]
+    while levels[-1] < 10 * farthest and levels[-1] < 1e12:
+        levels.append(30 * levels[-1])
+    for level in levels:
+        direction = rng.choice([-1, 1], size) * rng.uniform(0.5, 1.5, size)
+        yield from ((direction, level), (-direction, level))
+    # The sum of the multipliers is the likeliest thing to be bounded, and random signs miss it.
+    yield from ((np.ones(size), 10.0), (-np.ones(size), 10.0))
+
+
+def _distance(side: Side, expr: Any, target: np.ndarray, reach: np.ndarray) -> float | None:
+    found = best(-cp.norm((expr - target) / reach), side.region)
+    return -found if found is not None and math.isfinite(found) else None
+
+
+def _unit(value: np.ndarray) -> float:
+    largest = float(abs(value).max())
+    return largest if largest > 1e-6 else 1.0
+
+
+def _largest(*sides: Side) -> float:
+    """The largest number in the constraints, beyond which no bound is expected."""
+    leaves = [
+        leaf
+        for side in sides
+        for constraint in side.region
+        for leaf in (*constraint.constants(), *constraint.parameters())
+    ]
+    sizes = [float(abs(leaf.value).max()) for leaf in leaves if leaf.size]
+    return max((size for size in sizes if math.isfinite(size)), default=1.0)

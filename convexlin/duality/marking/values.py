@@ -1,0 +1,151 @@
+"""Optimal values. Every problem is read as a maximization of a ``gain``.
+
+For a primal that minimizes f, the dual's best gain must be min f. That holds as well for the negated,
+minimizing form of the dual, and with −f for a primal that maximizes.
+"""
+
+from __future__ import annotations
+
+import math
+import warnings
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+from cvxpy.atoms.affine.wraps import Wrap
+
+from convexlin.duality.derive.program import DualProblem
+from convexlin.duality.derive.scale import dense
+
+RELATIVE, ABSOLUTE = 1e-5, 1e-7
+_ATTEMPTS = (
+    {"tol_gap_abs": 1e-11, "tol_gap_rel": 1e-11, "tol_feas": 1e-11},
+    {},
+    {"max_step_fraction": 0.9},
+)
+_SECOND_OPINION = ({"solver": cp.SCS, "eps": 1e-8, "max_iters": 20_000},)
+_LIMITS = {cp.UNBOUNDED: math.inf, cp.INFEASIBLE: -math.inf}
+
+
+@dataclass(frozen=True)
+class Side:
+    """One problem. It is not ``convex`` if no solver's answer for it could be trusted."""
+
+    gain: Any
+    constraints: list[Any]
+    convex: bool
+
+    @classmethod
+    def of(cls, problem: Any) -> Side:
+        problem, indefinite = with_checked_matrices(problem)
+        expr = problem.objective.expr
+        gain = expr if isinstance(problem.objective, cp.Maximize) else -expr
+        return cls(gain, problem.constraints, not indefinite and problem.is_dcp())
+
+    @cached_property
+    def problem(self) -> Any:
+        return cp.Problem(cp.Maximize(self.gain), self.constraints)
+
+    @property
+    def variables(self) -> list[Any]:
+        return self.problem.variables()
+
+    @cached_property
+    def region(self) -> list[Any]:
+        """The constraints, and those that the gain implies, such as 0 ≤ u ≤ 1 for an entropy."""
+        return self.constraints + [c for c in self.gain.domain if c.variables() and c.is_dcp()]
+
+    def optimum(self, *, second_opinion: bool = False) -> float | None:
+        return best(self.gain, self.constraints, _SECOND_OPINION if second_opinion else _ATTEMPTS)
+
+    def point(self) -> dict[Any, np.ndarray]:
+        """The current values of the variables."""
+        return {v: dense(v.value) for v in self.variables if v.value is not None}
+
+
+def best(gain: Any, constraints: list[Any], attempts: Sequence[dict] = _ATTEMPTS) -> float | None:
+    """The greatest gain: ∞ if unbounded, −∞ if infeasible, and None if the solver cannot tell."""
+    problem = DualProblem(cp.Maximize(gain), constraints)
+    for options in attempts:
+        for variable in problem.variables():
+            variable.save_value(None)
+        try:
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore")
+                problem.solve(
+                    **{"solver": cp.CLARABEL, "warm_start": False, "ignore_dpp": True} | options
+                )
+        except cp.SolverError:
+            continue
+        if problem.status == cp.OPTIMAL:
+            return float(problem.value)
+        if problem.status in _LIMITS:
+            return _LIMITS[problem.status]
+    return None
+
+
+def agree(first: float, second: float, relative: float = RELATIVE) -> bool:
+    return math.isclose(first, second, rel_tol=relative, abs_tol=ABSOLUTE)
+
+
+def better_point(claim: Side, bound: float) -> float | None:
+    """The gain of a feasible point that beats ``bound``. The variables are left at that point."""
+    target = bound + max(1.0, abs(bound))
+    variables = claim.variables
+    if claim.convex:
+        size = sum(cp.sum_squares(v) for v in variables)
+        found = best(-size, [*claim.constraints, claim.gain >= target])
+        return target if found is not None and math.isfinite(found) else None
+    if not all(constraint.is_dcp() for constraint in claim.constraints):
+        return None
+    rng = np.random.default_rng(0)
+    for reach in (0.1, 1.0, 1.0, 10.0, 10.0, 100.0):
+        distance = sum(cp.sum_squares(v / reach - rng.normal(1, size=v.shape)) for v in variables)
+        found = best(-distance, claim.region)
+        if found is not None and math.isfinite(found):
+            with np.errstate(all="ignore"):
+                gain = float(np.squeeze(claim.gain.value))
+            if math.isfinite(gain) and gain > bound and not agree(gain, bound, 1e-3):
+                return gain
+    return None
+
+
+def with_checked_matrices(problem: Any) -> tuple[Any, bool]:
+    """The problem with the signs of its quadratic forms settled, and whether one is indefinite.
+
+    CVXPY rejects many valid Gram matrices, and ``psd_wrap`` accepts invalid ones.
+    """
+    wrapped, indefinite = {}, False
+    for form in _quadratic_forms([problem.objective, *problem.constraints]):
+        x, matrix = form.args
+        value = dense(matrix.value)
+        spectrum = np.linalg.eigvalsh((value + value.T) / 2)
+        if spectrum[0] < -1e-9 * abs(spectrum).max():
+            indefinite |= isinstance(matrix, Wrap) or spectrum[-1] > 0
+        elif not isinstance(matrix, Wrap):
+            wrapped[id(form)] = cp.quad_form(x, cp.psd_wrap(matrix))
+    if not wrapped:
+        return problem, bool(indefinite)
+    objective, *constraints = (
+        _replaced(item, wrapped) for item in (problem.objective, *problem.constraints)
+    )
+    return cp.Problem(objective, constraints), bool(indefinite)
+
+
+def _quadratic_forms(nodes: list[Any]) -> Iterator[Any]:
+    for node in nodes:
+        if isinstance(node, cp.QuadForm):
+            yield node
+        if not isinstance(node, cp.Problem):
+            yield from _quadratic_forms(node.args)
+
+
+def _replaced(node: Any, new: dict[int, Any]) -> Any:
+    """As ``tree_copy``, but leaving alone what does not change, since copies lose settings."""
+    if id(node) in new or isinstance(node, cp.Problem):
+        return new.get(id(node), node)
+    args = [_replaced(arg, new) for arg in node.args]
+    return node if all(a is b for a, b in zip(args, node.args, strict=True)) else node.copy(args)
