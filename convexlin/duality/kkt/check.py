@@ -67,7 +67,8 @@ def _check(problem: cp.Problem, tol: float, multipliers: dict[int, cones.Arrays]
     domains = [c for atom in tree.nonlinear_atoms([objective, *parts]) for c in tree.domain(atom)]
     scales = Scales(objective, parts)
 
-    rows, weighted, notes = [], [], []
+    rows, notes = [], []
+    weighted: list[tuple[Any, np.ndarray]] = []
     for constraint in stated + implied + domains:
         duals = multipliers.get(constraint.id)
         residuals = _residuals(constraint, duals, scales)

@@ -73,8 +73,8 @@ class Scales:
         elif tree.is_quadratic(node):
             inner = node.args[0]
             size = abs(tree.dense(tree.value(inner))) + 1e-3 * self.of(inner)
-            weight = weight if node.shape == inner.shape else weight.max()
-            yield inner, weight * tree.quadratic_slope(node, size)
+            share = weight if node.shape == inner.shape else weight.max()
+            yield inner, share * tree.quadratic_slope(node, size)
         elif isinstance(node, AddExpression):
             for arg in node.args:
                 same = arg.shape == node.shape
@@ -99,8 +99,8 @@ class Scales:
         """In Ax + b, an entry of x starts to matter at about |b|/|A|."""
         if not expr.is_affine():
             return
-        offset = abs(tree.dense(tree.value(expr, zero=True)))
-        offset = np.max(offset, where=np.isfinite(offset), initial=0.0) or least_offset
+        offsets = abs(tree.dense(tree.value(expr, zero=True)))
+        offset = np.max(offsets, where=np.isfinite(offsets), initial=0.0) or least_offset
         for variable, jacobian in _jacobians(expr) if offset else ():
             slope = jacobian.max(axis=1).toarray().reshape(variable.shape, order="F")
             key, step = variable.id, offset / slope

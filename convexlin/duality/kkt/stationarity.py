@@ -12,7 +12,6 @@ Constraints without multipliers, such as a variable's attributes, restrict the s
 
 from __future__ import annotations
 
-import copy
 import warnings
 from collections.abc import Sequence
 from typing import Any
@@ -53,6 +52,15 @@ def stationarity(
     search = cp.Problem(
         cp.Minimize((lagrangian - here) / scales.objective), [length <= 1, *model.constraints]
     )
+    with tree.values_kept(variables):
+        least = _least(search)
+    if np.isnan(least):
+        return np.nan, None
+    # The step 0 gives 0 at any feasible x, so a value above 0 is a fault as well.
+    return abs(least), max(variables, key=lambda v: abs(model.steps[v.id].value).sum())
+
+
+def _least(search: cp.Problem) -> float:
     for accuracy, fraction in ((1e-10, 0.99), (1e-8, 0.8)):
         options = dict.fromkeys(("tol_gap_abs", "tol_gap_rel", "tol_feas"), accuracy)
         options |= dict.fromkeys(("reduced_tol_gap_abs", "reduced_tol_gap_rel"), 1e-7)
@@ -61,14 +69,15 @@ def stationarity(
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore")
                 search.solve(solver="CLARABEL", warm_start=False, **options)
-        except cp.SolverError:
-            continue
+        except BaseException as error:
+            # A panic inside Clarabel derives from BaseException, and its class cannot be imported.
+            if isinstance(error, cp.SolverError) or type(error).__name__ == "PanicException":
+                continue
+            raise
         if search.status in (cp.OPTIMAL, cp.OPTIMAL_INACCURATE):
-            # The recomputed value is infinite when the step ends a hair outside a domain.
-            least = search.value if np.isfinite(search.value) else search.solution.opt_val
-            moved = max(variables, key=lambda v: abs(model.steps[v.id].value).sum())
-            return max(0.0, -float(least)), moved
-    return np.nan, None
+            # The larger fall counts, be it the solver's or the one recomputed at its step.
+            return float(np.fmin(tree.value(search.objective.expr), search.solution.opt_val))
+    return np.nan
 
 
 class _Model:
@@ -92,19 +101,23 @@ class _Model:
                 return cp.Constant(_finite(node.value))
             return cp.Constant(node.value) if node.parameters() else node
         if tree.is_opaque(node):
-            return self._cloned(node)
+            # Such a node cannot be rebuilt on other arguments, so its own variables are tied.
+            self.constraints += [v == self._points[v.id] for v in node.variables()]
+            return node
         if isinstance(node, AffAtom):
             return node.copy([self.moved(arg, linearize, summand) for arg in node.args])
         if linearize and tree.is_quadratic(node):
             change = self.moved(node.args[0]) - tree.dense(tree.value(node.args[0]))
             return tree.value(node) + _like(node, cp.multiply(tree.quadratic_slope(node), change))
-        return self._normalized(node, [self.moved(arg, summand=False) for arg in node.args])
+        atom = self._normalized(node, [self.moved(arg, summand=False) for arg in node.args])
+        # The copy of a norm forgets keepdims.
+        return atom if atom.shape == node.shape else cp.reshape(atom, node.shape, order="F")
 
     def restrict(self, constraint: Any) -> None:
         if isinstance(constraint, (*cones.EQUALITIES, *cones.INEQUALITIES)):
             (part,) = cones.parts(constraint)
-            size, slack = self.scales.of(part), tree.dense(tree.value(part))
-            scaled = cp.multiply(1 / np.where(size > 0, size, 1), self.moved(part))
+            sizes, slack = self.scales.of(part), tree.dense(tree.value(part))
+            scaled = cp.multiply(1 / np.where(sizes > 0, sizes, 1), self.moved(part))
             equal = isinstance(constraint, cones.EQUALITIES)
             scaled = scaled if np.isfinite(slack).all() else cp.multiply(np.isfinite(slack), scaled)
             self.constraints.append(scaled == 0 if equal else scaled >= 0)
@@ -146,13 +159,6 @@ class _Model:
             matrix = cp.psd_wrap(cp.Constant(sign * node.args[1].value / sizes[1]))
             return sign * sizes[0] ** 2 * sizes[1] * cp.quad_form(scaled[0], matrix)
         return float(np.prod(np.power(sizes, powers))) * node.copy(scaled)
-
-    def _cloned(self, node: Any) -> Any:
-        """A copy tied to the step, so that solving leaves the user's own values alone."""
-        clone, twins = copy.deepcopy((node, node.variables()))
-        for twin, variable in zip(twins, node.variables(), strict=True):
-            self.constraints.append(twin == self._points[variable.id])
-        return clone
 
 
 def _finite(values: Any) -> np.ndarray:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import cvxpy as cp
@@ -26,6 +27,17 @@ _SUBLINEAR = {
 
 def dense(value: Any) -> np.ndarray:
     return np.asarray(value.toarray() if sp.issparse(value) else value, dtype=float)
+
+
+@contextmanager
+def values_kept(variables: Iterable[Any]) -> Iterator[None]:
+    """Undo whatever a solve does to these variables."""
+    saved = [(variable, variable._value) for variable in variables]
+    try:
+        yield
+    finally:
+        for variable, before in saved:
+            variable._value = before
 
 
 def is_opaque(node: Any) -> bool:
@@ -80,8 +92,11 @@ def value(node: Any, zero: bool = False) -> Any:
     """
     if isinstance(node, cp.Variable):
         return np.zeros(node.shape) if zero else dense(node.value)
-    if isinstance(node, Leaf) or is_opaque(node) or not node.variables():
+    if isinstance(node, Leaf) or not node.variables():
         return node.value
+    if is_opaque(node):
+        with values_kept(node.variables()):
+            return node.value
     values = [value(arg, zero) for arg in node.args]
     if not isinstance(node, AffAtom):
         floored = {id(c.args[1]) for c in domain(node) if isinstance(c, cp.constraints.Inequality)}

@@ -5,14 +5,15 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 from fractions import Fraction
-from functools import cache
 from typing import TYPE_CHECKING, Any
 
 import cvxpy as cp
 import numpy as np
 
 from convexlin.duality.typesetting.constraints import conditions
+from convexlin.duality.typesetting.names import kind
 from convexlin.duality.typesetting.notation import Formula, Level, Notation
+from convexlin.duality.typesetting.shapes import indexed, reshaped, stacked
 
 if TYPE_CHECKING:
     from convexlin.duality.typesetting.expressions import Writer
@@ -39,7 +40,7 @@ _SCALAR: dict[str, Callable[..., Formula]] = {
     "kl_div": lambda n, x, y: n.sum([_x_log(n, x, n.quotient(x, y)), n.negative(x), y]),
     "xexp": lambda n, x: n.product(x, n.call("exp", x)),
 }
-_ANY_SHAPE: dict[str, Callable[..., Formula]] = {
+_ANY_SHAPE: dict[str, Any] = {
     "abs": _fence("||", r"\lvert", r"\rvert"),
     "ceil": _fence("⌈⌉", r"\lceil", r"\rceil"),
     "floor": _fence("⌊⌋", r"\lfloor", r"\rfloor"),
@@ -74,17 +75,6 @@ _HEADS: dict[str, str | tuple[str, str, str]] = {
     "Pnorm": "norm",
     "SuppFuncAtom": "support",
 }
-_FAMILIES = {"Wrap", "Power", "Pnorm", "GeoMean"}
-
-
-def kind(node: Any) -> str:
-    """The name of the node's class, or of the family whose members are all written alike."""
-    return _kind(node.__class__)
-
-
-@cache
-def _kind(cls: type) -> str:
-    return next((base.__name__ for base in cls.__mro__ if base.__name__ in _FAMILIES), cls.__name__)
 
 
 def entrywise_atom(write: Writer, atom: Any, parts: list[Formula], at: str) -> Formula:
@@ -186,7 +176,7 @@ def _squares(write: Writer, atom: Any) -> Formula | None:
     if atom.size > 1:
         return None
     formula = write(inner)
-    if inner.size > 1 or inner.is_complex():
+    if inner.ndim or inner.is_complex():
         formula = n.norm(formula, "F" if sum(size > 1 for size in inner.shape) > 1 else "")
     top, bottom = n.raised(formula, "2"), write(atom.args[1])
     return top if bottom.code == "1" else n.quotient(top, bottom)
@@ -203,55 +193,6 @@ def _quadratic(write: Writer, atom: Any) -> Formula | None:
     return n.call("tr", form) if x.ndim == 2 and x.shape[1] > 1 else form
 
 
-def _index(write: Writer, atom: Any) -> Formula:
-    n, inner = write.notation, atom.args[0]
-    key = atom._orig_key if kind(atom) == "index" else atom.key
-    parts = [_key(write, part) for part in (key if isinstance(key, tuple) else (key,))]
-    base = write(inner)
-    if n.latex or (len(parts) == inner.ndim == 1 and parts[0].isdigit()):
-        return n.lowered(base, ",".join(parts + [":"] * (inner.ndim == 2 and len(parts) == 1)))
-    return Formula(f"{n.at_least(Level.LOWERED, base)}[{', '.join(parts)}]", Level.LOWERED)
-
-
-def _key(write: Writer, key: Any) -> str:
-    n = write.notation
-    if isinstance(key, slice):
-        ends = [key.start, key.stop] + [key.step] * (key.step not in (None, 1))
-        return ":".join("" if end is None else str(end) for end in ends)
-    if key is None or key is Ellipsis:
-        return n.word("new").code if key is None else n.pick("…", r"\ldots")
-    positions = np.asarray(key)
-    if positions.dtype == bool and positions.ndim == 1:
-        positions = np.flatnonzero(positions)
-    if positions.ndim == 0 or (positions.ndim == 1 and positions.size <= 4):
-        return str(positions.tolist())
-    return write.names(cp.Constant(positions), "JST").code
-
-
-def _reshape(write: Writer, atom: Any) -> Formula | None:
-    n, inner = write.notation, atom.args[0]
-    if atom.size in atom.shape and inner.size in inner.shape and max(atom.ndim, inner.ndim) <= 2:
-        is_row = [expr.ndim == 2 and expr.shape[0] == 1 for expr in (atom, inner)]
-        return write(inner) if is_row[0] == is_row[1] else write.row(inner)
-    if atom.ndim == 1 and (atom.order == "F" or inner.ndim == 2):
-        return n.call("vec", write(inner) if atom.order == "F" else write.row(inner))
-    return None
-
-
-def _stack(write: Writer, atom: Any) -> Formula | None:
-    n = write.notation
-    if atom.ndim > 2:
-        return None
-    if atom.ndim == 1:
-        return n.fenced(", ".join(write(arg).code for arg in atom.args))
-    rows = kind(atom) == "Vstack"
-    parts = [(write.row(arg) if arg.ndim == 1 else write(arg)).code for arg in atom.args]
-    if not n.latex:
-        return n.fenced(("; " if rows else ", ").join(parts), "[", "]")
-    body = (r" \\ " if rows else " & ").join(f"{{{part}}}" for part in parts)
-    return Formula(rf"\begin{{bmatrix}} {body} \end{{bmatrix}}")
-
-
 def _set_of(write: Writer, head: object, constraints: list[Any]) -> Formula:
     n = write.notation
     rules = ", ".join(row.code for row in conditions(write, constraints))
@@ -262,7 +203,8 @@ def _set_of(write: Writer, head: object, constraints: list[Any]) -> Formula:
 def _partial(write: Writer, atom: Any) -> Formula:
     n, problem = write.notation, atom.args[0]
     word = n.word("inf" if isinstance(problem.objective, cp.Minimize) else "sup")
-    head = n.lowered(word, ",".join(write(variable).code for variable in atom.opt_vars))
+    free = {variable.id for variable in atom.dont_opt_vars}
+    head = n.lowered(word, ",".join(write(v).code for v in problem.variables() if v.id not in free))
     body = _set_of(write, write(problem.objective.expr), problem.constraints)
     return Formula(f"{head} {body}", Level.OPEN, " ")
 
@@ -291,11 +233,11 @@ _RULES: dict[str, Callable[[Writer, Any], Formula | None]] = {
     "tr_inv": _trace_of_inverse,
     "transpose": lambda w, a: w.row(a.args[0]) if a.ndim == 2 and a.axes is None else None,
     "kron": lambda w, a: w.notation.entrywise(w(a.args[0]), w(a.args[1]), ("⊗", r"\otimes")),
-    "index": _index,
-    "special_index": _index,
-    "reshape": _reshape,
-    "Hstack": _stack,
-    "Vstack": _stack,
+    "index": indexed,
+    "special_index": indexed,
+    "reshape": reshaped,
+    "Hstack": stacked,
+    "Vstack": stacked,
     "perspective": lambda w, a: w.notation.call("perspective", w(a.f), w(a.args[0])),
     "indicator": lambda w, a: w.notation.call("indicator", _set_of(w, "", a.args)),
     "PartialProblem": _partial,

@@ -12,8 +12,8 @@ import cvxpy as cp
 import numpy as np
 from cvxpy.expressions.leaf import Leaf
 
-from convexlin.duality.typesetting.atoms import ENTRYWISE, entrywise_atom, kind, whole_atom
-from convexlin.duality.typesetting.names import Names, given_name, is_identity, uniform_value
+from convexlin.duality.typesetting.atoms import ENTRYWISE, entrywise_atom, whole_atom
+from convexlin.duality.typesetting.names import Names, given_name, is_identity, kind, uniform_value
 from convexlin.duality.typesetting.notation import Formula, Level, Notation
 
 _ARITHMETIC = {"AddExpression", "NegExpression", "multiply", "DivExpression"}
@@ -24,7 +24,7 @@ class Writer:
     """Writes expressions. Under a summation sign, ``at`` holds the indices of the entry."""
 
     def __init__(self, notation: Notation, names: Names) -> None:
-        self.notation = notation
+        self.notation: Notation = notation
         self.names = names
         self._depth = 0
 
@@ -114,6 +114,8 @@ class Writer:
         n, name = self.notation, kind(expr)
         parts = self.operands(expr.args, at)
         if name == "AddExpression":
+            if at and all(part.opposite for part in parts):
+                return n.negative(n.sum(map(n.negative, parts)))
             return n.sum(parts)
         if name == "NegExpression":
             return n.negative(parts[0])
@@ -154,6 +156,11 @@ class Writer:
             if expr.keepdims:
                 return n.product(n.transposed(ones), self.factor(inner))
             return n.product(self.row(inner), ones)
+        if expr.size == 1 and kind(inner) == "multiply" and inner.ndim == 2:
+            left, right = inner.args
+            # This is how CVXPY stores the trace of a product.
+            if kind(right) == "transpose" and right.axes is None and left.shape == right.shape:
+                return n.call("tr", n.product(self(left), self.factor(right.args[0])))
         at = _INDICES[self._depth : self._depth + inner.ndim]
         if expr.size > 1 or len(at) < inner.ndim:
             return whole_atom(self, expr)
@@ -171,7 +178,7 @@ def bare(expr: Any) -> Any:
     """``expr`` without the wrappers that change nothing a reader could see."""
     while True:
         name = kind(expr)
-        inner = expr.args[0] if expr.args else None
+        inner: Any = expr.args[0] if expr.args else None
         if not (
             name == "Wrap"
             or (name in ("conj", "real") and inner.is_real())

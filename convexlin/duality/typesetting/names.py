@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Iterator
+from functools import cache
 from hashlib import blake2b
 from itertools import count
 from typing import Any
@@ -21,6 +22,7 @@ _LETTERS = {
     "parameter": ("pq", "pq", "GH"),
     "constant": ("", "acdegh", "ABDEFM"),
 }
+_FAMILIES = {"Wrap", "Power", "Pnorm", "GeoMean"}
 
 
 class Names:
@@ -50,7 +52,7 @@ class Names:
 
     def _key(self, leaf: Any) -> Hashable:
         if not isinstance(leaf, cp.Constant):
-            return _kind(leaf), leaf.id
+            return _role(leaf), leaf.id
         # CVXPY wraps an array anew at each use, so constants are told apart by content.
         if id(leaf) not in self._keys:
             self._keys[id(leaf)] = leaf, (given_name(leaf), _fingerprint(leaf.value))
@@ -73,9 +75,19 @@ class Names:
         yield from hint
         if isinstance(leaf, cp.Constant) and leaf.ndim == 1 and np.all(abs(leaf.value) == 1):
             yield "y"
-        letters = _LETTERS[_kind(leaf)][min(leaf.ndim, 2)]
+        letters = _LETTERS[_role(leaf)][min(leaf.ndim, 2)]
         while True:
             yield next(self._supply[letters])
+
+
+def kind(node: Any) -> str:
+    """The name of the node's class, or of the family whose members are all written alike."""
+    return _family(node.__class__)
+
+
+@cache
+def _family(cls: type) -> str:
+    return next((base.__name__ for base in cls.__mro__ if base.__name__ in _FAMILIES), cls.__name__)
 
 
 def given_name(leaf: Any) -> str | None:
@@ -107,7 +119,7 @@ def _is_matrix_constant(leaf: Any) -> bool:
     return isinstance(leaf, cp.Constant) and leaf.ndim == 2
 
 
-def _kind(leaf: Any) -> str:
+def _role(leaf: Any) -> str:
     if isinstance(leaf, cp.Constant):
         return "constant"
     return "variable" if isinstance(leaf, cp.Variable) else "parameter"

@@ -88,8 +88,8 @@ class Notation:
         return Formula(f"{head}{self.fenced(', '.join(map(str, arguments)))}", joint=" ")
 
     def negative(self, formula: Formula) -> Formula:
-        if formula.opposite is not None:
-            return formula.opposite
+        if formula.opposite is not None or formula.code == "0":
+            return formula.opposite or formula
         code = self.pick("−", "-") + self.at_least(Level.ENTRYWISE, formula).code
         return Formula(code, Level.NEGATIVE, opposite=formula)
 
@@ -98,9 +98,6 @@ class Notation:
         minus = self.pick("−", "-")
         tail = [f" {minus} {t.code[1:]}" if t.code[0] == minus else f" + {t}" for t in rest]
         return Formula(first.code + "".join(tail), Level.SUM) if rest else first
-
-    def difference(self, left: Formula, right: Formula) -> Formula:
-        return self.sum([left, self.negative(right)])
 
     def product(self, left: Formula, right: Formula) -> Formula:
         if left.opposite is not None:

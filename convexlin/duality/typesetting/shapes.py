@@ -1,0 +1,63 @@
+"""Atoms that only rearrange entries: indexing, reshaping and stacking. Positions count from 0."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import cvxpy as cp
+import numpy as np
+
+from convexlin.duality.typesetting.names import kind
+from convexlin.duality.typesetting.notation import Formula, Level
+
+if TYPE_CHECKING:
+    from convexlin.duality.typesetting.expressions import Writer
+
+
+def indexed(write: Writer, atom: Any) -> Formula:
+    n, inner = write.notation, atom.args[0]
+    key = atom._orig_key if kind(atom) == "index" else atom.key
+    parts = [_key(write, part) for part in (key if isinstance(key, tuple) else (key,))]
+    base = write(inner)
+    if n.latex or (len(parts) == inner.ndim == 1 and parts[0].isdigit()):
+        return n.lowered(base, ",".join(parts + [":"] * (inner.ndim == 2 and len(parts) == 1)))
+    return Formula(f"{n.at_least(Level.LOWERED, base)}[{', '.join(parts)}]", Level.LOWERED)
+
+
+def _key(write: Writer, key: Any) -> str:
+    n = write.notation
+    if isinstance(key, slice):
+        ends = [key.start, key.stop] + [key.step] * (key.step not in (None, 1))
+        return ":".join("" if end is None else str(end) for end in ends)
+    if key is None or key is Ellipsis:
+        return n.word("new").code if key is None else n.pick("…", r"\ldots")
+    positions = np.asarray(key)
+    if positions.dtype == bool and positions.ndim == 1:
+        positions = np.flatnonzero(positions)
+    if positions.ndim == 0 or (positions.ndim == 1 and positions.size <= 4):
+        return str(positions.tolist())
+    return write.names(cp.Constant(positions), "JST").code
+
+
+def reshaped(write: Writer, atom: Any) -> Formula | None:
+    n, inner = write.notation, atom.args[0]
+    if atom.size in atom.shape and inner.size in inner.shape and max(atom.ndim, inner.ndim) <= 2:
+        is_row = [expr.ndim == 2 and expr.shape[0] == 1 for expr in (atom, inner)]
+        return write(inner) if is_row[0] == is_row[1] else write.row(inner)
+    if atom.ndim == 1 and (atom.order == "F" or inner.ndim == 2):
+        return n.call("vec", write(inner) if atom.order == "F" else write.row(inner))
+    return None
+
+
+def stacked(write: Writer, atom: Any) -> Formula | None:
+    n = write.notation
+    if atom.ndim > 2:
+        return None
+    if atom.ndim == 1:
+        return n.fenced(", ".join(write(arg).code for arg in atom.args))
+    rows = kind(atom) == "Vstack"
+    parts = [(write.row(arg) if arg.ndim == 1 else write(arg)).code for arg in atom.args]
+    if not n.latex:
+        return n.fenced(("; " if rows else ", ").join(parts), "[", "]")
+    body = (r" \\ " if rows else " & ").join(f"{{{part}}}" for part in parts)
+    return Formula(rf"\begin{{bmatrix}} {body} \end{{bmatrix}}")
