@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import io
 import warnings
-from collections.abc import Collection
 
 import numpy as np
 import pandas as pd
@@ -13,15 +12,13 @@ from convexlin.errors import InputError, require
 from convexlin.tables.body import build_table
 from convexlin.tables.cells import Kind, clean, decimal_evidence, kind
 from convexlin.tables.delimited import SAMPLE_ROWS
-from convexlin.tables.header import find_header
+from convexlin.tables.header import Expected, find_header
 from convexlin.tables.options import ReadOptions
 from convexlin.tables.source import reading
 from convexlin.tables.table import Table, labelled, listing, match_name
 
 
-def read_workbook(
-    data: bytes, modern: bool, options: ReadOptions, expected: Collection[str]
-) -> Table:
+def read_workbook(data: bytes, modern: bool, options: ReadOptions, expected: Expected) -> Table:
     """Read .xlsx if ``modern``, and otherwise .xls, .xlsb or .ods."""
     module, engine = ("openpyxl", "openpyxl") if modern else ("python_calamine", "calamine")
     require(module, extra="files", purpose="Reading this workbook")

@@ -60,11 +60,8 @@ def _filled(frame: pd.DataFrame) -> np.ndarray:
     filled = np.array(frame.notna(), dtype=bool, order="F")
     for position in frame:
         if _is_text(column := frame[position]):
-            blanks = [
-                cell for cell in column.unique() if isinstance(cell, str) and not cell.strip()
-            ]
-            if blanks:
-                filled[:, position] &= ~column.isin(blanks).to_numpy()
+            blank = column.astype("string").str.isspace()
+            filled[:, position] &= ~blank.to_numpy(bool, na_value=False)
     return filled
 
 
@@ -82,14 +79,10 @@ def _asides(
         return Row(frame.index[position], [clean(cell) if full else "" for cell, full in cells])
 
     names = [fold(name) for name in (header.names or [])[used[0] :] if name]
-    if _is_text(first := frame[used[0]]):
-        suspects = [
-            cell
-            for cell in first.unique()
-            if isinstance(cell, str)
-            and (cell.startswith(("#", "```", "\ufeff")) or [cell.strip().casefold()] == names[:1])
-        ]
-        for position in np.flatnonzero(first.isin(suspects) & keep)[:10_000]:
+    if _is_text(frame[used[0]]):
+        first = frame[used[0]].astype("string").str.strip("\ufeff ").str.lower()
+        suspects = first.str.startswith(("#", "```")) | first.isin(names[:1])
+        for position in np.flatnonzero(suspects.to_numpy(bool, na_value=False) & keep)[:10_000]:
             row = row_at(position)
             if [fold(cell) for cell in row.cells if cell] == names and len(names) > 1:
                 asides[position] = Kind.WORD in row.kinds.values()

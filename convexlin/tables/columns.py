@@ -18,6 +18,7 @@ from convexlin.tables.options import ReadOptions
 from convexlin.tables.table import Table, cell_error, listing, quoted
 
 _SAMPLE = 2000
+_ISO_DAY = re.compile("[0-9]{4}-[0-9]{2}-[0-9]{2}")
 #: Day 0 of spreadsheets, so that a date means the same with or without its formatting.
 _EPOCH = pd.Timestamp("1899-12-30", tz="UTC")
 
@@ -50,6 +51,8 @@ def as_numbers(table: Table, name: str, options: ReadOptions) -> np.ndarray:
         values = column.to_numpy(np.float64, na_value=np.nan)
     elif column.dtype.kind in "Mm":
         values = _days(table, name, column)
+    elif (moments := _iso_dates(column)) is not None:
+        values = _days(table, name, moments)
     else:
         codes, distinct = _distinct(table, name)
         values = np.append(_Parser(table, name, options, codes, distinct).parse(), np.nan)[codes]
@@ -108,6 +111,16 @@ def _distinct(table: Table, name: str) -> tuple[np.ndarray, list[object]]:
         "neither real numbers nor text. Split it into plain columns, or --ignore it.",
         column=name,
     )
+
+
+def _iso_dates(column: pd.Series) -> pd.Series | None:
+    """The quick way through a long column of time stamps, if all of it is in ISO form."""
+    if not _ISO_DAY.match(str(column.iloc[0])):
+        return None
+    text = column.astype("string")
+    moments = pd.to_datetime(text, format="ISO8601", utc=True, errors="coerce")
+    fits = text.str.match(_ISO_DAY.pattern, na=False) & moments.notna()
+    return moments if (fits | text.isna()).all() else None
 
 
 def _days(table: Table, name: str, column: pd.Series) -> np.ndarray:

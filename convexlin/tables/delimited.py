@@ -6,7 +6,6 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Collection
 from functools import cache
 from itertools import islice
 from typing import Any
@@ -16,8 +15,8 @@ import pandas as pd
 
 from convexlin.errors import InputError
 from convexlin.tables.body import build_table
-from convexlin.tables.cells import Kind, clean, decimal_evidence, kind
-from convexlin.tables.header import find_header
+from convexlin.tables.cells import Kind, clean, decimal_evidence, fold, kind, parse_number
+from convexlin.tables.header import Expected, find_header
 from convexlin.tables.options import DELIMITER_NAMES, WHITESPACE, ReadOptions
 from convexlin.tables.table import Table
 
@@ -28,19 +27,21 @@ _DELIMITERS = ("\t", ";", "|", ",", WHITESPACE)
 _UNSPLIT = re.compile(r"[;|\t]|,(?! [^\W\d])|[0-9] +-?[0-9]")
 _ONE_CELL = re.compile(rb'^"((?:[^"\n]|"")*+)"$', re.MULTILINE)
 _COMMON_MISSING = ["", "NA", "NaN", "nan", "N/A", "?", "NULL", "null"]
+_STARTS_MISSING = re.compile(rb'\n[ "]*[Nn?]')
 
 
 def read_delimited(
-    data: bytes, options: ReadOptions, expected: Collection[str], notes: list[str]
+    data: bytes, options: ReadOptions, expected: Expected, notes: list[str]
 ) -> Table:
     lines = _first_lines(data, options.header_row or 0)
-    if lines and re.search("[,;]", lines[0]) and all(_ONE_CELL.match(x.encode()) for x in lines):
+    several = lines and expected.width != 1 and re.search("[,;]", lines[0])
+    if several and all(_ONE_CELL.match(x.encode()) for x in lines):
         # A spreadsheet that opened the file with another delimiter saves each row as one cell.
         data = _ONE_CELL.sub(lambda row: row[1].replace(b'""', b'"'), data)
         lines = _first_lines(data, options.header_row or 0)
     declared = re.match(r'"?sep=(.)', lines[0]) if lines else None
     texts = ["\n", *lines[1:]] if declared else lines
-    delimiter = options.delimiter or (declared[1] if declared else _sniff(texts))
+    delimiter = options.delimiter or (declared[1] if declared else _sniff(texts, expected))
     grid, ends = _split(texts, delimiter)
     header = find_header(grid, options, expected)
     sample = grid[header.start - 1 :]
@@ -48,15 +49,40 @@ def read_delimited(
 
     mark, doubtful = decimal_evidence(clean(cell) for row in sample for cell in row)
     decimal = options.decimal or mark
+    if decimal is None and doubtful and expected.decimal and delimiter == expected.delimiter:
+        decimal = expected.decimal
+        notes.append(
+            f"Read {doubtful!r} with the decimal mark of training (--decimal changes that)."
+        )
     if decimal is None and doubtful and "," not in doubtful and delimiter != ";":
         decimal = "."
-    stream = io.BytesIO(data)
-    stream.seek(len("".join(lines[:skipped]).encode()))
     width = max([len(header.names or ()), *map(len, sample), 1])
+    numeric = {
+        column
+        for row in sample[:20]
+        for column, cell in enumerate(row)
+        if kind(cell.strip()) == Kind.NUMBER
+    }
     # Until the mark is known, cells such as 1.250 stay text, for their column to decide.
-    as_text = decimal is None and doubtful is not None
-    frame = _parse(stream, delimiter, decimal or ".", width, header.start, as_text, sample)
-    frame.index = pd.RangeIndex(header.start, header.start + len(frame))
+    as_text = (decimal is None and doubtful is not None) or decimal == delimiter
+
+    def parse(numeric: set[int]) -> pd.DataFrame:
+        stream = io.BytesIO(data)
+        stream.seek(len("".join(lines[:skipped]).encode()))
+        return _parse(
+            stream,
+            header.start,
+            width,
+            numeric,
+            sep=r"\s+" if delimiter == WHITESPACE else delimiter,
+            decimal="." if as_text or decimal is None else decimal,
+            dtype=object if as_text else None,
+        )
+
+    frame = parse(numeric)
+    # A row of NAs must count as missing values, and not be skipped as a blank row.
+    if frame[frame[0].isna()].isna().all(axis=1).any() and _STARTS_MISSING.search(data):
+        frame = parse(numeric - {0})
 
     spelled = {character: name for name, character in DELIMITER_NAMES.items()}
     format = {",": "CSV", "\t": "TSV"}.get(
@@ -65,7 +91,7 @@ def read_delimited(
     if decimal == ",":
         format += ", decimal comma"
     table = build_table(frame, header, format, options, notes)
-    table.decimal = decimal
+    table.delimiter, table.decimal = delimiter, decimal
     return table
 
 
@@ -99,9 +125,11 @@ def _split(lines: list[str], delimiter: str) -> tuple[list[list[str]], list[int]
     return records, ends
 
 
-def _sniff(lines: list[str]) -> str:
+def _sniff(lines: list[str], expected: Expected) -> str:
     """The delimiter that cuts rows evenly, into cells with no other delimiter left in them."""
     lines = [line for line in lines if line.strip() and not line.startswith("# ")]
+    if expected.width == 1 and _is_one_column([line.strip('" \n') for line in lines], expected):
+        return next((mark for mark in ",;|" if not any(mark in line for line in lines)), "\t")
 
     def score(delimiter: str) -> float:
         records = _split(lines, delimiter)[0]
@@ -115,60 +143,59 @@ def _sniff(lines: list[str]) -> str:
             for cell in cells
         )
         even = max(widths.values()) / len(rows)
+        familiar = delimiter == expected.delimiter and len(rows[-1]) >= expected.width and even == 1
+        merit = familiar / 2 - unsplit / len(cells)
         if delimiter == WHITESPACE:
             # One column of words, or of numbers like "1 250", has a header with no space.
             fitting = {len(rows[-1]), len(rows[-1]) - 1} - {1}
             whole = any(len(row) in fitting for row in records[: max(1, len(records) // 2)])
-            return even - 0.1 - unsplit / len(cells) if whole and even > 0.6 else -np.inf
-        return 0.5 + even / 2 - unsplit / len(cells)
+            return merit + even - 0.1 if whole and even > 0.6 else -np.inf
+        return merit + 0.5 + even / 2
 
     scores = {delimiter: score(delimiter) for delimiter in _DELIMITERS}
     best = max(scores, key=scores.__getitem__)
     return best if scores[best] > -np.inf else ","
 
 
+def _is_one_column(lines: list[str], expected: Expected) -> bool:
+    """Whether the lines are values of a model's only feature, so that 1,5 must not be split."""
+    if any(fold(line) in expected.names for line in lines[:5]):
+        return True
+    return all(
+        fold(line) in expected.categories
+        or (expected.decimal == "," and parse_number(clean(line), ",") is not None)
+        for line in lines
+    )
+
+
 def _parse(
-    stream: io.BytesIO,
-    delimiter: str,
-    decimal: str,
-    width: int,
-    start: int,
-    as_text: bool,
-    sample: list[list[str]],
+    stream: io.BytesIO, start: int, width: int, numeric: set[int], **dialect: Any
 ) -> pd.DataFrame:
-    # Markers of missing numbers keep pandas on its fast path. They are withheld from text, where
-    # NA may be a category, and from the first column, so that a row of NAs is not a blank row.
-    numeric = {
-        column
-        for row in sample[:20]
-        for column, cell in enumerate(row)
-        if column and kind(cell.strip()) == Kind.NUMBER
-    }
+    """Read on from row ``start``, keeping blank rows so that the numbering holds."""
+    # Markers of missing numbers keep pandas on its fast path. In text, NA may be a category.
+    markers = {i: _COMMON_MISSING if i in numeric else [""] for i in range(width)}
     offset = stream.tell()
-    while True:
-        stream.seek(offset)
-        try:
-            return pd.read_csv(
-                stream,
-                sep=r"\s+" if delimiter == WHITESPACE else delimiter,
-                decimal=decimal if decimal != delimiter else ".",
-                header=None,
-                names=range(width),
-                dtype=object if as_text or decimal == delimiter else None,
-                keep_default_na=False,
-                na_values={i: _COMMON_MISSING if i in numeric else [""] for i in range(width)},
-                skip_blank_lines=False,
-                skipinitialspace=True,
-                low_memory=False,
-                **_exact_floats(),
-            )
-        except pd.errors.ParserError as error:
-            # A longer row further down is judged later, once its cells can be seen.
-            longer = re.search(r"saw ([0-9]+)", str(error))
-            if longer and width < int(longer[1]) <= 2 * width + 100:
-                width = int(longer[1])
-                continue
+    try:
+        frame = pd.read_csv(
+            stream,
+            header=None,
+            names=range(width),
+            keep_default_na=False,
+            na_values=markers,
+            skip_blank_lines=False,
+            skipinitialspace=True,
+            low_memory=False,
+            **dialect,
+            **_exact_floats(),
+        )
+    except pd.errors.ParserError as error:
+        # A longer row further down is judged later, once its cells can be seen.
+        longer = re.search(r"saw ([0-9]+)", str(error))
+        if not longer or not width < int(longer[1]) <= 2 * width + 100:
             raise _malformed(str(error), start) from error
+        stream.seek(offset)
+        return _parse(stream, start, int(longer[1]), numeric, **dialect)
+    return frame.set_axis(pd.RangeIndex(start, start + len(frame)))
 
 
 def _malformed(message: str, start: int) -> InputError:

@@ -54,6 +54,9 @@ class Encoding:
     #: All the columns of the training file, for matching a file by position.
     layout: tuple[str, ...] = ()
     named: bool = False
+    #: How the training file was written, for a file too short to show that itself.
+    delimiter: str | None = None
+    decimal: str | None = None
     index_base: int | None = None
     center: tuple[float, ...] | None = None
     scale: tuple[float, ...] | None = None
@@ -99,6 +102,8 @@ class Encoding:
                 target=None if data["target"] is None else column(data["target"]),
                 layout=tuple(map(str, data["layout"])),
                 named=bool(data["named"]),
+                delimiter=data["delimiter"],
+                decimal=data["decimal"],
                 index_base=data["index_base"],
                 center=optional(data["center"], float),
                 scale=optional(data["scale"], float),
@@ -120,6 +125,8 @@ class Encoding:
             raise ValueError("its sizes disagree")
         if not {column.name for column in self.columns} <= set(self.layout):
             raise ValueError("its column names disagree")
+        if self.decimal not in (None, ".", ","):
+            raise ValueError(f"its decimal mark is {self.decimal!r}")
         numbers = np.array([*(self.center or ()), *(self.scale or ())])
         if not np.isfinite(numbers).all() or min(self.scale or [1]) <= 0:
             raise ValueError("its scales are not positive and finite")

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection
 
 from convexlin.errors import InputError
 from convexlin.tables.binary import read_arrow, read_numpy, read_workbook
 from convexlin.tables.delimited import read_delimited
+from convexlin.tables.header import Expected
 from convexlin.tables.libsvm import SparseRows, is_libsvm, read_libsvm
 from convexlin.tables.options import ReadOptions
 from convexlin.tables.source import Source, read_bytes, reading, to_utf8, zip_members
@@ -26,9 +26,7 @@ _FOREIGN = {
 }
 
 
-def load(
-    source: Source, options: ReadOptions, expected: Collection[str] = ()
-) -> Table | SparseRows:
+def load(source: Source, options: ReadOptions, expected: Expected) -> Table | SparseRows:
     data = read_bytes(source)
     with reading("zip archive"):
         members = zip_members(data)

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -48,6 +48,17 @@ class Header:
     names: list[str] | None
     #: The number of the first row below the titles, names and units.
     start: int
+
+
+@dataclass(frozen=True)
+class Expected:
+    """What a model knows of its features, to settle a file of a few rows. Text is folded."""
+
+    width: int = 0
+    names: frozenset[str] = frozenset()
+    categories: frozenset[str] = frozenset()
+    delimiter: str | None = None
+    decimal: str | None = None
 
 
 class _Pattern:
@@ -106,9 +117,9 @@ class _Pattern:
 
 
 def find_header(
-    grid: Sequence[Sequence[object]], options: ReadOptions, expected: Collection[str]
+    grid: Sequence[Sequence[object]], options: ReadOptions, expected: Expected
 ) -> Header:
-    """Locate the header. ``expected`` holds the folded names that a model was trained on."""
+    """Locate the header among rows that are numbered from 1."""
     dropped = options.dropped_ranges()
     rows = [Row(number, [clean(cell) for cell in row]) for number, row in enumerate(grid, 1)]
     rows = [row for row in rows if any(row.cells) and not any(row.number in r for r in dropped)]
@@ -135,21 +146,26 @@ def find_header(
     return Header(names, last.number + 1)
 
 
-def _choose(rows: list[Row], pattern: _Pattern, expected: Collection[str]) -> Row | None:
+def _choose(rows: list[Row], pattern: _Pattern, expected: Expected) -> Row | None:
     for row in rows:
-        known = [cell for cell in row.cells if fold(cell) in expected and kind(cell) == Kind.WORD]
-        if len(known) > len(expected) / 2:
+        known = [
+            cell for cell in row.cells if fold(cell) in expected.names and kind(cell) == Kind.WORD
+        ]
+        if len(known) > len(expected.names) / 2:
             return row
     plain = pattern.rows
-    if not pattern.valued:
-        first = next(row for row in plain if pattern.is_wide(row))
-        recurring = sum(pattern.recurs(first, column) for column in first.kinds)
+    first = next(row for row in plain if pattern.is_wide(row))
+    if not pattern.valued or (set(pattern.valued) == {0} and not first.cells[0]):
+        # Without numbers to go by, names are the words that are not categories.
+        recurring = sum(
+            fold(first.cells[column]) in expected.categories or pattern.recurs(first, column)
+            for column in first.kinds
+        )
         return first if recurring < len(first.kinds) / 2 else None
     data = next((row for row in plain if pattern.is_data(row)), plain[-1])
     above = [row for row in rows if row.number < data.number and pattern.is_names(row)]
     candidates = [row for row in above if not row.is_comment]
     if not candidates:
-        first = next((row for row in plain if pattern.is_wide(row)), data)
         if _is_numbered(first, pattern):
             return first
         candidates = [row for row in above if len(row.kinds) == pattern.width][-1:]

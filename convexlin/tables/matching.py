@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from dataclasses import replace
 
 import numpy as np
@@ -12,19 +13,12 @@ from convexlin.tables.columns import as_labels, as_numbers, category_key
 from convexlin.tables.dataset import Dataset, build_dataset, complete_columns, complete_sparse
 from convexlin.tables.encoding import Column, Encoding, apply_scaling, assemble
 from convexlin.tables.formats import load
+from convexlin.tables.header import Expected
 from convexlin.tables.libsvm import SparseRows
 from convexlin.tables.options import ReadOptions
+from convexlin.tables.roles import evident_target
 from convexlin.tables.source import Source
-from convexlin.tables.table import (
-    Table,
-    cell_error,
-    counted,
-    listing,
-    match_name,
-    quoted,
-    suggestion,
-)
-from convexlin.tables.training import evident_target
+from convexlin.tables.table import Table, cell_error, counted, listing, quoted, suggestion
 
 #: The code of a category that training never saw. Like any negative code, it encodes as zeros.
 _UNSEEN = -2
@@ -48,7 +42,14 @@ def read_features(
     options = options or ReadOptions()
     if not isinstance(encoding, Encoding):
         encoding = _by_number(Encoding(int(encoding)))
-    expected = {fold(column.name) for column in encoding.columns} if encoding.named else set()
+    columns = encoding.columns
+    expected = Expected(
+        len(columns),
+        frozenset(fold(column.name) for column in columns if encoding.named),
+        frozenset(fold(text) for column in columns for text in column.categories or ()),
+        encoding.delimiter,
+        encoding.decimal,
+    )
     content = load(source, options, expected)
     if isinstance(content, SparseRows):
         return _from_sparse(content, encoding, options)
@@ -125,11 +126,10 @@ def _by_name(names: list[str], encoding: Encoding) -> dict[str, str]:
     found = {name: name for name in set(encoding.layout) & set(names)}
     spare = [name for name in names if name not in found]
     lacking = [name for name in encoding.layout if name not in found]
-    for name in lacking:
-        match = match_name(name, spare)
-        # With both x and X in training, one column must not stand for the two.
-        if match is not None and match_name(match, lacking) == name:
-            found[name] = match
+    # With both x and X in either file, one column must not stand for the other.
+    offered, wanted = Counter(map(fold, spare)), Counter(map(fold, lacking))
+    by_key = {key: name for name in spare if offered[key := fold(name)] == wanted[key] == 1}
+    found |= {name: by_key[fold(name)] for name in lacking if fold(name) in by_key}
     if absent := [column.name for column in encoding.columns if column.name not in found]:
         raise InputError(
             f"The model needs the column{'s' * (len(absent) > 1)} {listing(absent)}, but this "

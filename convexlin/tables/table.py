@@ -31,6 +31,7 @@ class Table:
     decimal: str | None = None
     #: Columns that have no name in the file, and so are called by their position.
     nameless: frozenset[str] = frozenset()
+    delimiter: str | None = None
 
     @property
     def names(self) -> list[str]:

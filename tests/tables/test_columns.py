@@ -123,7 +123,8 @@ def test_many_categories_give_the_same_matrix_sparse(monkeypatch):
     text = "x,c,y\n" + "".join(f"{i}.5,{'abcdefghij'[i % 10]},{i % 2}\n" for i in range(30))
     dense = read(text).X
     monkeypatch.setattr("convexlin.tables.encoding.DENSE_CELLS", 10)
-    assert sparse.issparse(X := read(text).X)
+    X = read(text).X
+    assert sparse.issparse(X)
     np.testing.assert_array_equal(X.toarray(), dense)
 
 
@@ -170,11 +171,18 @@ def test_names_that_differ_only_in_case():
         replay("x\n1", train)
 
 
-def test_one_feature_with_decimal_commas_is_never_split():
-    train = "x,y\n1,0\n3,1"
-    with pytest.raises(InputError, match="--delimiter"):
-        replay("x\n1,5\n2,5", train)
-    assert replay("x\n1,5\n2,5", train, delimiter=";").X.tolist() == [[1.5], [2.5]]
+@pytest.mark.parametrize(
+    ("train", "text", "X"),
+    [
+        ("x,y\n1,0\n3,1", "x\n1,5\n2,5", [[1.5], [2.5]]),
+        ("x;y\n0,5;0\n3;1", "1,5\n2,5", [[1.5], [2.5]]),
+        ("x;z;y\n0,5;1;0\n3;1;1", "z;x\n7;1,250", [[1.25, 7]]),
+        ("c;y\na, b;0\ne;1", "a, b\ne", [[1, 0], [0, 1]]),
+        ("c,d,y\na,u,0\nb,v,1", "a,v\nb,u", [[1, 0, 0, 1], [0, 1, 1, 0]]),
+    ],
+)
+def test_training_settles_what_a_few_rows_cannot(train, text, X):
+    assert replay(text, train).X.tolist() == X
 
 
 def test_a_model_trained_on_arrays_takes_columns_by_position():

@@ -161,9 +161,11 @@ def test_unusual_names_are_not_data(names):
     assert (data.feature_names, len(data.y)) == (names.split(",")[:2], 3)
 
 
-@pytest.mark.parametrize("header", ["cap,odor,edible\n", ""])
-def test_a_table_of_words_only(header):
-    data = read(header + "red,foul,no\nred,none,yes\nwhite,none,yes\nwhite,foul,no\n")
+@pytest.mark.parametrize("index", [False, True])
+@pytest.mark.parametrize("header", [False, True])
+def test_a_table_of_words_only(header, index):
+    text = "cap,odor,edible\nred,foul,no\nred,none,yes\nwhite,none,yes\nwhite,foul,no\n"
+    data = read(saved(pd.read_csv(io.StringIO(text)), header=header, index=index))
     assert data.X.tolist() == [[1, 0, 1, 0], [1, 0, 0, 1], [0, 1, 0, 1], [0, 1, 1, 0]]
 
 
