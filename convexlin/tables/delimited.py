@@ -144,7 +144,8 @@ def _sniff(lines: list[str], expected: Expected) -> str:
         )
         even = max(widths.values()) / len(rows)
         familiar = delimiter == expected.delimiter and len(rows[-1]) >= expected.width and even == 1
-        merit = familiar / 2 - unsplit / len(cells)
+        # The comma gets no credit for training's sake: it would split decimal commas.
+        merit = (familiar and delimiter != ",") / 2 - unsplit / len(cells)
         if delimiter == WHITESPACE:
             # One column of words, or of numbers like "1 250", has a header with no space.
             fitting = {len(rows[-1]), len(rows[-1]) - 1} - {1}
