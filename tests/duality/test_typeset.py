@@ -54,6 +54,7 @@ CASES = [
     (cp.norm1(S), "‖vec(S)‖₁"),
     (cp.norm(S, 2), "σ_max(S)"),
     (cp.quad_form(x - z, A), "(x − z)ᵀA(x − z)"),
+    (cp.bmat([[S, A], [A, S]]), "[S, A; A, S]"),
     (cp.outer(x, z), "xzᵀ"),
     ((x + z)[0] + S[0, 1], "(x + z)₀ + S[0, 1]"),
     (cp.Variable(name="mu_margin") + cp.Variable(name="theta0"), "μ_margin + θ₀"),
@@ -74,7 +75,7 @@ CASES = [
     (cp.RelEntrConeQuad(x, z, x, 2, 2), "(x, z, x) ∈ RelEntrConeQuad"),
     (cp.FiniteSet(t, [1, 3]), "t ∈ {1, 3}"),
     (cp.transforms.indicator([x >= 0, x <= 1]), "indicator({0 ≤ x ≤ 1})"),
-    (partial_optimize(cp.Problem(cp.Minimize(t), [t >= s]), [t]), "inf_r {r : s ≤ r}"),
+    (partial_optimize(cp.Problem(cp.Minimize(t), [t >= s]), [t]), "inf_t {t : s ≤ t}"),
 ]
 
 

@@ -116,8 +116,6 @@ def _options(write: Writer, atom: Any) -> dict[str, object]:
         options["weights"] = write(cp.Constant(weights))
     if name == "gmatmul":
         options["exponents"] = write(atom.A)
-    if name == "dist_ratio":
-        options |= {"a": write(cp.Constant(atom.a)), "b": write(cp.Constant(atom.b))}
     if name == "reshape":
         options["shape"] = n.pick("×", r" \times ").join(map(str, atom.shape))
         options |= {"order": n.word("C")} if atom.order == "C" else {}
@@ -131,7 +129,7 @@ def _options(write: Writer, atom: Any) -> dict[str, object]:
 
 
 def _exponent(n: Notation, value: Any) -> str:
-    fraction = Fraction(float(value)).limit_denominator(12)
+    fraction = Fraction(float(value)).limit_denominator(9)
     if fraction.denominator > 1 and float(fraction) == float(value):
         return str(fraction).replace("-", n.pick("−", "-"))
     return n.number(value).code

@@ -107,9 +107,10 @@ def _sides(constraint: Any) -> tuple[Any, ...]:
 
 def _reads_reversed(low: Any, high: Any) -> bool:
     """CVXPY forgets which way an inequality was typed. The side with more unknowns goes first."""
-    if not low.is_affine():
+    if high.is_constant() or not low.is_affine():
         return False
-    return not high.is_affine() or len(low.variables()) < len(high.variables())
+    weights = [(len(e.variables()), sum(c.ndim for c in e.constants())) for e in (low, high)]
+    return not high.is_affine() or weights[0] < weights[1]
 
 
 def _is_interval(lower: Any, upper: Any) -> bool:

@@ -125,7 +125,8 @@ class Typesetter:
     def _aligned(self, rows: list[tuple[str, str, str]]) -> str:
         if self._notation.latex:
             lines = [
-                f"& {self.text(word)} && {code}" + (rf" \qquad {self.text(label)}" if label else "")
+                f"& {self.text(word)} && {_unary(code)}"
+                + (f" && {self.text(label)}" if label else "")
                 for word, code, label in rows
             ]
             return "\\begin{aligned}\n" + " \\\\\n".join(lines) + "\n\\end{aligned}"
@@ -134,6 +135,11 @@ class Typesetter:
             f"{word:<12}{pad(code, size)}    {self.text(label)}".rstrip()
             for word, code, label in rows
         )
+
+
+def _unary(code: str) -> str:
+    """After an alignment mark, TeX would space a leading minus as a subtraction."""
+    return f"{{{code}}}" if code.startswith("-") else code
 
 
 def _checked(obj: Any) -> Any:

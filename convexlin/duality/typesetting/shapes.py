@@ -54,10 +54,13 @@ def stacked(write: Writer, atom: Any) -> Formula | None:
     if atom.ndim > 2:
         return None
     if atom.ndim == 1:
-        return n.fenced(", ".join(write(arg).code for arg in atom.args))
-    rows = kind(atom) == "Vstack"
-    parts = [(write.row(arg) if arg.ndim == 1 else write(arg)).code for arg in atom.args]
+        entries = [write(arg) for arg in atom.args]
+        return entries[0] if len(entries) == 1 else n.fenced(", ".join(map(str, entries)))
+    rows = []
+    for row in atom.args if kind(atom) == "Vstack" else [atom]:
+        blocks = row.args if kind(row) == "Hstack" else [row]
+        rows.append([(write.row(b) if b.ndim == 1 else write(b)).code for b in blocks])
     if not n.latex:
-        return n.fenced(("; " if rows else ", ").join(parts), "[", "]")
-    body = (r" \\ " if rows else " & ").join(f"{{{part}}}" for part in parts)
+        return n.fenced("; ".join(map(", ".join, rows)), "[", "]")
+    body = r" \\ ".join(" & ".join(f"{{{block}}}" for block in row) for row in rows)
     return Formula(rf"\begin{{bmatrix}} {body} \end{{bmatrix}}")
