@@ -99,6 +99,20 @@ def test_hard_margin_and_its_dual_in_any_units(size):
         assert failed(report) == ({"complementary slackness"} if stretch > 1 else set())
 
 
+@pytest.mark.parametrize(("size", "C"), [(1, 1), (1e4, 1), (1, 1e8)])
+def test_a_needlessly_narrow_margin_is_wrong_however_small_the_objective(size, C):
+    data = size * np.array([[0.0], [1], [3], [4]]), [-1, -1, 1, 1]
+    for stretch in (1, 1.5):
+        alpha = stretch * np.array([0, 0.5, 0.5, 0]) / size**2
+        slack, hinge = textbook.soft_margin(*data, C), textbook.hinge_ridge(*data, 0.5 / C)
+        slack.var_dict["xi"].value = np.zeros(4)
+        for problem, prices in (slack, [alpha, C - alpha]), (hinge, []):
+            problem.var_dict["w"].value = [stretch / size]
+            problem.var_dict["b"].value = -2 * stretch
+            multipliers = dict(zip(problem.constraints, prices, strict=True))
+            assert check_kkt(problem, multipliers=multipliers).ok == (stretch == 1)
+
+
 def test_a_solver_that_says_optimal_is_not_believed():
     problem = solved(textbook.lasso(X, 1e-6 * TARGET, 1e-5))
     exact = solved(textbook.lasso(X, TARGET, 10))

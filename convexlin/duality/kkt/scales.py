@@ -35,12 +35,13 @@ class Scales:
         terms = tree.terms(objective)
         self._balance(terms)
 
-        def total(size: Any, deep: bool) -> float:
-            return float(sum(np.sum(tree.magnitude(term, size, deep)) for term in terms))
+        def each(size: Any, deep: bool) -> list[float]:
+            return [float(np.sum(tree.magnitude(term, size, deep))) for term in terms]
 
-        rounding = 1e-8 * total(_actual, deep=True)
-        floor = 1e-2 * min(1.0, total(self._size, deep=True) or 1.0)
-        self.objective = total(_actual, deep=False) + rounding + floor
+        rounding = 1e-9 * sum(each(_actual, deep=True))
+        # The least term sets the floor: where all slacks vanish, ‖w‖² is the whole objective.
+        floor = 1e-2 * min([1.0, *filter(None, each(self._size, deep=True))])
+        self.objective = sum(each(_actual, deep=False)) + rounding + floor
 
     def of(self, expr: Any) -> np.ndarray:
         return tree.dense(tree.magnitude(expr, self._size))
