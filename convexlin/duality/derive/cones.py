@@ -72,8 +72,8 @@ def _multipliers(constraint: Any, sweep: Sweep) -> tuple[Symbol, ...]:
     method = ApproxCone2Cone.CANON_METHODS.get(type(constraint))
     if method is None:
         raise InputError(
-            f"A constraint of type {type(constraint).__name__} is not a convex cone, so the problem "
-            "has no dual with the same value. Dualize a convex relaxation of it.",
+            f"A constraint of type {type(constraint).__name__} is not a convex cone, so there "
+            "is no dual with the same value. Dualize a convex relaxation of it.",
             argument="problem",
         )
     sweep.found.fallbacks.append(constraint)

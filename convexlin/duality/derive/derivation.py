@@ -57,6 +57,8 @@ class Page:
         gradients = {s.symbol for s in self.program.solved.values() if s.kind == "gradient"}
         shown = [step for step in self.found.conjugates if not gradients & set(step.symbols)]
         yield "Primal", [self.primal]
+        loops = self.found.loops.items()
+        yield "Stacked", [self._line(f"{len(rows)} rows as", stack) for stack, rows in loops]
         yield "Lagrangian", self._lagrangian()
         yield "Conjugates", [line for step in shown for line in self._conjugate(step)]
         yield "Through cones", [self.write(item) for item in self.found.fallbacks]
@@ -131,4 +133,4 @@ def _inner(left: Any, right: Any) -> Any:
     if left.ndim == 2 and left.size > 1 and left.shape == right.shape:
         return cp.Trace(left.T @ right)
     product = cp.multiply(left, right)
-    return cp.sum(product) if product.size > 1 else reshaped(product, ())
+    return cp.sum(product) if product.size != 1 else reshaped(product, ())

@@ -13,6 +13,7 @@ from convexlin.duality.derive.derivation import Derivation, Page
 from convexlin.duality.derive.eliminate import eliminate
 from convexlin.duality.derive.names import name_symbols
 from convexlin.duality.derive.program import Program
+from convexlin.duality.derive.scale import stored
 from convexlin.duality.derive.sweep import lagrangian_of
 from convexlin.errors import InputError, NotConvexError
 
@@ -72,15 +73,21 @@ class Dual:
         solved = eliminate(found)
         name_symbols(found.symbols, {step.symbol for step in solved.values()}, primal)
         self._program = program = Program(primal, found, solved)
+        if not all(np.isfinite(stored(leaf.value)).all() for leaf in program.problem.constants()):
+            raise InputError(
+                "The problem holds an infinite constant, which is allowed only as an absent bound, "
+                "as in x <= np.inf. Check the data.",
+                argument="problem",
+            )
         self.primal: cp.Problem = primal
         self.problem: cp.Problem = program.problem
         self.derivation = Derivation(program)
         names = (type(item).__name__.removesuffix("Approx") for item in found.fallbacks)
         self.fallbacks: tuple[str, ...] = tuple(dict.fromkeys(_PUBLIC.get(n, n) for n in names))
-        self.multipliers: dict[Any, Any] = {}
-        for constraint in primal.constraints:
-            exprs = tuple(map(program.value_of, found.multipliers[constraint]))
-            self.multipliers[constraint] = exprs[0] if len(exprs) == 1 else exprs
+        self.multipliers: dict[Any, Any] = {
+            constraint: exprs[0] if len(exprs) == 1 else exprs
+            for constraint, exprs in program.multipliers().items()
+        }
 
     def solve(self, **options: Any) -> float:
         """Solve the dual and return its value. Options go to CVXPY; the solver is Clarabel."""
@@ -158,6 +165,8 @@ def _check(problem: Any) -> None:
                 "Write its real and imaginary parts as separate real arrays.",
                 argument="problem",
             )
+    if any(np.isnan(stored(leaf.value)).any() for leaf in problem.constants()):
+        raise InputError("The problem holds NaN. Check the data.", argument="problem")
     if not problem.is_dcp():
         raise NotConvexError(
             "The problem does not follow CVXPY's convexity rules (DCP), so no dual can be derived. "

@@ -77,7 +77,7 @@ def _solve(found: Lagrangian, key: int, equation: Form, s: Symbol, priced: bool)
         return None if priced else _isolate(equation, s, "slack")
     if s.role == "metric":
         metric = found.gradients[s].metric if s in found.gradients else None
-        return metric and _through_metric(equation, s, metric)
+        return _through_metric(equation, s, metric) if metric else None
     if s.role == "conjugate":
         return _isolate(equation, s, "gradient" if s in found.gradients else "conjugate")
     return None

@@ -200,7 +200,7 @@ class Form:
 
     def as_scale(self) -> Scale | None:
         scalar = None if self.symbols else self.uniform()
-        return scalar and Scale.of(scalar.expr())
+        return Scale.of(scalar.expr()) if scalar else None
 
     def factored(self) -> tuple[Scale, Form]:
         """The scale that all terms share, and what remains."""

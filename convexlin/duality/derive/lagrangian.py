@@ -67,6 +67,7 @@ class Lagrangian:
     equations: dict[int, Form] = field(default_factory=dict)
     # Only for the constraints that the user wrote, in the list or as attributes of variables.
     multipliers: dict[Any, tuple[Symbol, ...]] = field(default_factory=dict)
+    loops: dict[Any, list[Any]] = field(default_factory=dict)
     gradients: dict[Symbol, Gradient] = field(default_factory=dict)
     conjugates: list[Conjugate] = field(default_factory=list)
     fallbacks: list[Any] = field(default_factory=list)

@@ -7,11 +7,12 @@ of a quadratic, it follows from the gradient, as in w = Xᵀ(y ∘ α).
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import cvxpy as cp
 import numpy as np
+from cvxpy.atoms.affine.binary_operators import DivExpression
 
 from convexlin.duality.derive.eliminate import Solved
 from convexlin.duality.derive.forms import Form, Symbol
@@ -19,20 +20,40 @@ from convexlin.duality.derive.lagrangian import Lagrangian, is_vacuous, orientat
 from convexlin.duality.derive.scale import added, dense
 from convexlin.duality.derive.sweep import is_symmetric, symmetric_part
 from convexlin.duality.state import values_kept
+from convexlin.errors import InputError
 
 
 class DualProblem(cp.Problem):
-    """A CVXPY problem whose value is the solver's own.
+    """A CVXPY problem whose value is the solver's own, and that will not divide by zero.
 
     CVXPY evaluates the objective again at the solver's point. If that lies 1e-11 outside the domain
     of an entropy, or has a denominator near zero, the result is −∞ or noise.
     """
+
+    def get_problem_data(self, *args: Any, **options: Any) -> Any:
+        # CVXPY would drop a term that is divided by zero, and return a wrong value in silence.
+        for divisor in _divisors([self.objective, *self.constraints]):
+            if divisor.value is not None and not np.all(divisor.value):
+                names = ", ".join(parameter.name() for parameter in divisor.parameters())
+                raise InputError(
+                    f"The problem divides by {names}, which is now zero. If it is a derived dual, "
+                    "call dualize again: with a weight of zero the dual takes another form."
+                )
+        return super().get_problem_data(*args, **options)
 
     def unpack(self, solution: Any) -> None:
         with np.errstate(all="ignore"):
             super().unpack(solution)
         if solution.status in cp.settings.SOLUTION_PRESENT and solution.opt_val is not None:
             self._value = solution.opt_val
+
+
+def _divisors(nodes: list[Any]) -> Iterator[Any]:
+    for node in nodes:
+        if node.parameters():
+            if isinstance(node, DivExpression):
+                yield node.args[1]
+            yield from _divisors([] if isinstance(node, cp.Problem) else node.args)
 
 
 class Program:
@@ -69,6 +90,14 @@ class Program:
         """A symbol as an expression in the variables that remain."""
         form = symbol.form.substitute(self.values)
         return (symmetric_part(form) if symbol.symmetric else form).expr()
+
+    def multipliers(self) -> dict[Any, tuple[Any, ...]]:
+        """Those of each of the primal's constraints, in the variables that remain."""
+        found = self.found
+        exprs = {c: tuple(map(self.value_of, symbols)) for c, symbols in found.multipliers.items()}
+        for stack, rows in found.loops.items():
+            exprs |= {row: (exprs[stack][0][k],) for k, row in enumerate(rows)}
+        return {constraint: exprs[constraint] for constraint in self.primal.constraints}
 
     def origins(self) -> dict[Any, Any]:
         """For each constraint that stems from stationarity, the primal variable behind it."""

@@ -90,7 +90,8 @@ class Scale:
         return Scale(self.number * other.number, tuple((d, p) for d, p in powers.items() if p))
 
     def __truediv__(self, other: Scale) -> Scale:
-        return self * Scale(1 / other.number, tuple((d, -p) for d, p in other.factors))
+        inverse = 1 / other.number if other.number else np.inf
+        return self * Scale(inverse, tuple((d, -p) for d, p in other.factors))
 
     def __neg__(self) -> Scale:
         return Scale(-self.number, self.factors)
@@ -143,6 +144,11 @@ def reshaped(expr: Any, shape: tuple[int, ...], order: str = "F") -> Any:
 
 def dense(value: Any) -> np.ndarray:
     return np.asarray(value.toarray() if sp.issparse(value) else value, dtype=float)
+
+
+def stored(value: Any) -> np.ndarray:
+    """The entries of an array, without the implicit zeros of a sparse one."""
+    return value.data if sp.issparse(value) else np.asarray(value)
 
 
 def _digest(value: Any) -> Hashable:

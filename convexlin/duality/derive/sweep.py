@@ -1,7 +1,7 @@
 """The backward sweep. It keeps the Lagrangian as a sum of terms ⟨c, e⟩, where e is a node of the
 primal's tree and c is affine in the dual's variables, and pushes each c down to the leaves.
 
-DCP guarantees that c ≥ 0 at a convex atom and c ≤ 0 at a concave one, wherever the dual is feasible.
+DCP ensures that c ≥ 0 at a convex atom and c ≤ 0 at a concave one, wherever the dual is feasible.
 """
 
 from __future__ import annotations
@@ -11,7 +11,6 @@ from collections.abc import Callable
 from typing import Any
 
 import cvxpy as cp
-import numpy as np
 from cvxpy.atoms.affine.add_expr import AddExpression
 from cvxpy.atoms.affine.diag import diag_mat
 from cvxpy.atoms.affine.promote import Promote
@@ -23,7 +22,8 @@ from convexlin.duality.derive.cones import constrain, to_cones
 from convexlin.duality.derive.conjugates import conjugate
 from convexlin.duality.derive.forms import Form, Role, Shape, Symbol, Term
 from convexlin.duality.derive.lagrangian import Conjugate, Lagrangian, Piece, nonnegative
-from convexlin.duality.derive.scale import Scale, dense
+from convexlin.duality.derive.loops import stacked
+from convexlin.duality.derive.scale import Scale
 from convexlin.errors import InputError
 
 
@@ -31,8 +31,10 @@ def lagrangian_of(problem: Any) -> Lagrangian:
     sweep = Sweep(Lagrangian())
     one = Form.ones(problem.objective.expr.shape)
     sweep.push(problem.objective.expr, one if isinstance(problem.objective, cp.Minimize) else -one)
-    for constraint in problem.constraints:
+    for constraint, rows in stacked(problem).items():
         constrain(sweep, constraint, visible=True)
+        if rows:
+            sweep.found.loops[constraint] = rows
     return sweep.finish(problem.variables())
 
 
@@ -134,12 +136,6 @@ class Sweep:
             for arg, form in adjoint(node, c) or ():
                 self.push(arg, form)
             return
-        if not node.parameters() and not np.isfinite(dense(node.value)).all():
-            raise InputError(
-                "The problem holds NaN or an infinite constant, which has no dual. Infinity is "
-                "allowed only as an absent bound, as in x <= np.inf. Check the data.",
-                argument="problem",
-            )
         self.found.linear += c.dot(node).terms
 
     def _atom(self, node: Any, c: Form) -> None:

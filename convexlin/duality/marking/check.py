@@ -10,14 +10,15 @@ from typing import Any
 
 import cvxpy as cp
 import numpy as np
-import scipy.sparse as sp
 
 from convexlin.duality.derive import Dual
+from convexlin.duality.derive.scale import stored
 from convexlin.duality.marking.datasets import PENALTIES, datasets
 from convexlin.duality.marking.judge import Judge, undecided
 from convexlin.duality.marking.result import DualCheck
 from convexlin.duality.marking.values import agree
 from convexlin.duality.state import values_kept
+from convexlin.duality.typesetting.names import given_name
 from convexlin.errors import InputError
 
 
@@ -31,9 +32,9 @@ def check_dual(
     """Whether ``dual`` is the Lagrange dual of ``primal``: consistent, refuted or inconclusive.
 
     Pass two functions ``(X, y, C)`` that return a CVXPY problem or a model. The optimal values
-    are then compared on small data sets with labels ±1, chosen to tell duals apart. ``data``, a list
-    of pairs ``(X, y)``, and ``C`` replace the built-in ones. Or pass two problems or models. Equal
-    values then prove little, so the dual is also compared with the derived one point by point.
+    are then compared on small data sets with labels ±1, chosen to tell duals apart. ``data``, a
+    list of pairs ``(X, y)``, and ``C`` replace the built-in ones. Or pass two problems or models.
+    Equal values then prove little, so the dual is also compared with the true one point by point.
 
     Names, rescaled multipliers and the negated, minimizing form are all accepted. "Consistent" is
     evidence and no proof. "Refuted" comes with a counterexample. The problems keep their values.
@@ -137,13 +138,19 @@ def _cases(data: Any, C: Any) -> list[tuple[np.ndarray, np.ndarray, float]]:
 
 def _built(builder: Callable, role: str, X: np.ndarray, y: np.ndarray, C: float) -> Any:
     try:
-        return _problem(builder(X.copy(), y.copy(), C), role)
+        problem = _problem(builder(X.copy(), y.copy(), C), role)
     except Exception as error:
         raise InputError(
             f"The {role} function failed on X of shape {X.shape}, y of shape {y.shape} and "
             f"C = {C:g}, with {type(error).__name__}: {error}",
             argument=role,
         ) from error
+    # CVXPY has just wrapped these copies, and the explanation should call them what the user does.
+    for leaf in problem.constants():
+        for name, value in (("Xᵀ", X.T), ("y", y), ("X", X)):
+            if not given_name(leaf) and np.array_equal(leaf.value, value):
+                leaf._name = name
+    return problem
 
 
 def _is_model(given: Any) -> bool:
@@ -167,6 +174,6 @@ def _problem(given: Any, role: str) -> Any:
                 f"The parameter {leaf.name()} of the {role} has no value. Set one first.",
                 argument=role,
             )
-        if np.isnan(leaf.value.data if sp.issparse(leaf.value) else leaf.value).any():
+        if np.isnan(stored(leaf.value)).any():
             raise InputError(f"The {role} holds NaN. Check the data.", argument=role)
     return given

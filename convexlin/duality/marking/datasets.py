@@ -1,8 +1,8 @@
 """Small data on which wrong duals differ from right ones. The smallest come first.
 
-Symmetric, separable data hide a missing yᵀα = 0 or α ≤ C. So these are off-centre, mostly unbalanced,
-and both separable and not. No two have the same n, which shows a sum taken for a mean, and none has
-n = d, which shows XXᵀ taken for XᵀX.
+Symmetric, separable data hide a missing yᵀα = 0 or α ≤ C. So these are off-centre, mostly
+unbalanced, and both separable and not. No two have the same n, which shows a sum taken for a mean,
+and none has n = d, which shows XXᵀ taken for XᵀX.
 """
 
 from __future__ import annotations

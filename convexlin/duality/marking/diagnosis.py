@@ -16,7 +16,6 @@ from convexlin.duality.marking.matching import Pair, flat, patterns
 from convexlin.duality.marking.probing import Mismatch
 from convexlin.duality.marking.result import shown
 from convexlin.duality.marking.values import Side, agree, best
-from convexlin.duality.typesetting import typeset
 
 Point = dict[Any, np.ndarray]
 # Sentences, and the broken conditions of the true dual.
@@ -45,7 +44,7 @@ def of_values(
     factors = factors or dict.fromkeys(partners, 1.0)
     write = Page(program, "text").write
     reading = ", ".join(
-        f"{typeset(partners[v])} as {'' if np.all(k == 1) else 'a multiple of '}{write(v)}"
+        f"{claim.write(partners[v])} as {'' if np.all(k == 1) else 'a multiple of '}{write(v)}"
         for v, k in list(factors.items())[:4]
     )
     sentences: list[str] = []
@@ -60,13 +59,13 @@ def of_values(
             sign = 1 if isinstance(program.primal.objective, cp.Minimize) else -1
             sentences.append(
                 f"Reading {reading}, the objectives differ at this point: the claimed one gives "
-                f"{shown(sign * theirs)}, and the true one, {write(program.problem.objective.expr)},"
-                f" gives {shown(sign * ours)}."
+                f"{shown(sign * theirs)}, and the true one, "
+                f"{write(program.problem.objective.expr)}, gives {shown(sign * ours)}."
             )
     if optimum and known and not unused:
         _assign({partners[v]: optimum[v].ravel("F") * k for v, k in factors.items()})
         sentences += [
-            f"The claimed constraint {typeset(constraint)} cuts off the true solution."
+            f"The claimed constraint {claim.write(constraint)} cuts off the true solution."
             for constraint, _ in _violated(claim)
         ]
     return sentences, tuple(broken)
@@ -91,7 +90,7 @@ def of_sets(
     best(-cp.sum_squares(theirs - mismatch.multipliers), [])
     point = {pair.variable: dense(pair.variable.value) for pair in pairs}
     culprits = (
-        [typeset(c) for c, _ in _violated(claim)] if len(point) == len(claim.variables) else []
+        [claim.write(c) for c, _ in _violated(claim)] if len(point) == len(claim.variables) else []
     )
     reason = "The optimal values agree here, but the true dual allows this point, and the claimed "
     reason += f"constraint {culprits[0]} does not." if culprits else "dual does not."
@@ -141,7 +140,7 @@ def _violated(side: Side) -> Iterator[tuple[Any, float]]:
 
 
 def _broken(program: Program, true: Side) -> dict[str, str]:
-    """The first few conditions of the true dual that fail at the current values, with the reason."""
+    """The first few conditions of the true dual that the current values break, and why."""
     write, origins = Page(program, "text").write, program.origins()
     found = {}
     for constraint, excess in list(_violated(true))[:4]:

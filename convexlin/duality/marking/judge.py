@@ -13,7 +13,13 @@ from convexlin.duality.marking import diagnosis
 from convexlin.duality.marking.matching import Pair, blocks_of, matchings, options
 from convexlin.duality.marking.probing import probe
 from convexlin.duality.marking.result import Counterexample, DualCheck
-from convexlin.duality.marking.values import Side, agree, better_point, with_checked_matrices
+from convexlin.duality.marking.values import (
+    Side,
+    agree,
+    better_point,
+    identical,
+    with_checked_matrices,
+)
 from convexlin.duality.typesetting.names import given_name
 from convexlin.errors import NotConvexError
 
@@ -77,6 +83,8 @@ class Judge:
                 "The primal has no optimum. The claimed dual agrees, but so would many wrong ones. "
                 "Try data on which the primal can be solved."
             )
+        if identical(true, claim):
+            return DualCheck("consistent", ("It is the same problem as the derived dual.",))
         exact = true.optimum()
         if exact is not None and agree(exact, self.bound) and claim.optimum() is not None:
             blocks, primal = blocks_of(self.program), self.program.primal
@@ -95,7 +103,9 @@ class Judge:
             if not self._covers(pairs):
                 continue
             found = probe(self.true, self.claim, pairs, self.bound)
-            if found and found.complete and not found.mismatch:
+            if found and not found.mismatch:
+                if not found.complete:
+                    return None
                 reason = (
                     "The optimal values agree, and so do the feasible sets and the objectives at "
                     f"{found.probes} points away from the optimum."
@@ -137,14 +147,14 @@ class Judge:
     ) -> DualCheck:
         named: dict[str, np.ndarray] = {}
         for number, (variable, array) in enumerate(point.items(), 1):
-            name = given_name(variable) or f"variable {number}"
+            name = given_name(variable) or self.claim.write(variable)
             named[f"{name} ({number})" if name in named else name] = array
         evidence = Counterexample(self.sign * self.bound, self.sign * value, named, broken)
         return DualCheck("refuted", tuple(reasons), evidence)
 
 
 def _explains(pairs: list[Pair], choices: dict[Any, list[Pair]]) -> bool:
-    """Whether a pairing is firm enough to refute: nothing guessed, and no variable of unknown use."""
+    """Whether a pairing is firm enough to refute: nothing guessed, and every variable known."""
     paired, used = {pair.variable for pair in pairs}, {pair.block for pair in pairs}
     return not any(pair.guessed for pair in pairs) and all(
         any(pair.misfit < 0.01 and pair.block not in used for pair in candidates)

@@ -1,7 +1,7 @@
 """Which of the true dual's multipliers a claimed variable stands for.
 
-A variable may be a multiplier times a number (α/C, −ν) and times a vector of the primal (y ∘ α). The
-two optima suggest the pairing and the number. A suggestion proves nothing until it has been probed.
+A variable may be a multiplier times a number (α/C, −ν) and times a vector of the primal (y ∘ α).
+The two optima suggest the pairing and the number, which prove nothing until they have been probed.
 """
 
 from __future__ import annotations
@@ -18,8 +18,8 @@ from convexlin.duality.derive.program import Program
 from convexlin.duality.derive.scale import dense, reshaped
 from convexlin.duality.marking.values import Side
 
-_ZERO = 1e-6
-_OPTIONS, _MATCHINGS = 3, 12
+_ZERO = 1e-5
+_OPTIONS, _MATCHINGS = 3, 9
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +33,7 @@ class Block:
 
 @dataclass(frozen=True, eq=False)
 class Pair:
-    """variable = factor ∘ block. If both are zero at the optimum, the factor is only ``guessed``."""
+    """variable = factor ∘ block. If both are zero at the optimum, the factor is ``guessed``."""
 
     variable: Any
     block: Block
@@ -55,13 +55,15 @@ def blocks_of(program: Program) -> list[Block]:
     """The candidates, read from the solved true dual."""
     found = program.found
     exprs = [(flat(program.value_of(s)), s in program.values) for s in found.symbols]
-    # Constraints written in a loop have one multiplier each, and their dual has one vector.
-    loops: dict[Any, list[Any]] = {}
-    for constraint, symbols in found.multipliers.items():
-        if len(symbols) == 1 and symbols[0].variable.size == 1:
-            family = symbols[0].role, frozenset(v.id for v in constraint.variables())
-            loops.setdefault(family, []).append(flat(program.value_of(symbols[0])))
-    exprs += [(cp.hstack(members), False) for members in loops.values() if len(members) > 1]
+    # Scalar constraints may have a variable each, or one vector between them, in either dual.
+    alike: dict[Any, list[Any]] = {}
+    rows = {row for loop in found.loops.values() for row in loop}
+    for constraint, (multiplier, *_) in ((c, z) for c, z in program.multipliers().items() if z):
+        if constraint.size == 1:
+            family = type(constraint), frozenset(v.id for v in constraint.variables())
+            alike.setdefault(family, []).append(flat(multiplier))
+            exprs += [(flat(multiplier), True)] * (constraint in rows)
+    exprs += [(cp.hstack(members), True) for members in alike.values() if len(members) > 1]
     # The two sides of a band are often merged, as α − α* in support vector regression.
     kept = program.problem.variables()
     if len(kept) <= 4:
@@ -83,15 +85,19 @@ def options(variable: Any, value: np.ndarray, blocks: list[Block], primal: Any) 
     value, pairs = value.ravel("F"), []
     size, shapes = abs(value).sum(), patterns(primal, variable.size)
     for block in (block for block in blocks if block.value.size == value.size):
-        if size < _ZERO and abs(block.value).sum() < _ZERO:
-            pairs += [Pair(variable, block, sign * shapes[0], 0.0, True) for sign in (1, -1)]
-        elif size >= _ZERO and abs(block.value).sum() >= _ZERO:
-            for pattern in shapes:
-                # Where the optimum is not unique, its sum often still is.
-                image = pattern * block.value
-                number = np.copysign(size / abs(image).sum(), value @ image)
-                misfit = abs(value - number * image).sum() / size
-                pairs.append(Pair(variable, block, number * pattern, float(misfit)))
+        smaller, larger = sorted([size, abs(block.value).sum()])
+        if smaller < _ZERO:
+            signs = (1, -1) if larger < 100 * _ZERO else ()
+            pairs += [Pair(variable, block, sign * shapes[0], 0.0, True) for sign in signs]
+            continue
+        for pattern in shapes:
+            # Where the optimum is not unique its sum often still is, and otherwise 1 is likeliest.
+            image = pattern * block.value
+            ratio = size / abs(image).sum()
+            for number in [1.0] if abs(ratio - 1) < 1e-4 else [ratio, 1.0]:
+                factor = np.copysign(number, value @ image) * pattern
+                misfit = abs(value - factor * block.value).sum() / size
+                pairs.append(Pair(variable, block, factor, float(misfit)))
 
     def rank(pair: Pair) -> tuple[float, float, bool]:
         stretch = abs(np.log(abs(pair.factor))).max()

@@ -43,7 +43,7 @@ class Findings:
 
 
 def probe(true: Side, claim: Side, pairs: list[Pair], optimum: float) -> Findings | None:
-    """None if the objectives differ, so that ``pairs`` does not make the two duals alike."""
+    """None if the objectives are not seen to agree under the pairing."""
     exact = cp.hstack([pair.block.expr for pair in pairs])
     claimed = cp.hstack([pair.claimed for pair in pairs])
     centre = np.concatenate([pair.block.value for pair in pairs])
@@ -51,6 +51,8 @@ def probe(true: Side, claim: Side, pairs: list[Pair], optimum: float) -> Finding
     probes = confirmed = failed = 0
     mismatch, extent = None, abs(centre).max()
     for direction, level in _directions(len(centre), _largest(true, claim) / unit.min()):
+        if mismatch and probes >= 4 and not confirmed:
+            return None
         reach = level * unit
         target = centre + reach * direction
         theirs = _distance(claim, claimed, target, reach)
@@ -78,7 +80,7 @@ def probe(true: Side, claim: Side, pairs: list[Pair], optimum: float) -> Finding
                 return None
             confirmed += bool(np.any(abs(middle - centre) > 1e-2 * unit))
     # Nothing can be told of a set that is smaller than the solver's accuracy.
-    return Findings(probes, confirmed, bool(not failed and extent > 1e-4), mismatch)
+    return Findings(probes, confirmed, bool(3 * failed <= probes and extent > 1e-4), mismatch)
 
 
 def _directions(size: int, farthest: float) -> Iterator[tuple[np.ndarray, float]]:

@@ -18,8 +18,9 @@ class Counterexample:
 
     ``primal_value`` is the primal's optimum and ``dual_value`` the claimed dual's, with the sign of
     a negated form undone. ``point`` holds values of the claimed dual's variables by name, and
-    ``broken`` the conditions of the true dual that they break. ``X``, ``y`` and ``C`` are what the
-    builders were given, and None for fixed problems.
+    ``broken`` the conditions of the true dual that they break. If the claimed dual is not convex,
+    ``dual_value`` is its value at ``point``. ``X``, ``y`` and ``C`` are what the builders were
+    given, and None for fixed problems.
 
     >>> Counterexample(primal_value=0.5, dual_value=2.0, broken=("yᵀα = 0",)).broken
     ('yᵀα = 0',)
@@ -71,7 +72,7 @@ class DualCheck:
             return Table([], [], title=self.verdict, notes=self.reasons)
         data = {"X": found.X, "y": found.y, "C": found.C}
         entries = [(name, value) for name, value in data.items() if value is not None]
-        entries += [("primal optimum", found.primal_value), ("claimed optimum", found.dual_value)]
+        entries += [("primal optimum", found.primal_value), ("claimed value", found.dual_value)]
         entries += [(f"claimed {name}", value) for name, value in list(found.point.items())[:6]]
         rows = [(name, shown(value)) for name, value in entries]
         return Table(["counterexample", ""], rows, title=self.verdict, notes=self.reasons)
@@ -82,6 +83,6 @@ def shown(value: Any) -> str:
     array = np.asarray(value, dtype=float)
     if array.ndim == 0:
         return f"{float(array):.6g}"
-    array = np.where(abs(array) < 1e-6 * abs(array).max(initial=0), 0.0, array)
+    array = np.where(abs(array) < 1e-5 * abs(array).max(initial=0) + 1e-10, 0.0, array)
     entries = [f"{entry:.4g}" if array.ndim == 1 else shown(entry) for entry in array[:12]]
     return f"[{', '.join(entries + ['…'] * (len(array) > 12))}]"

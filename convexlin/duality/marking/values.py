@@ -1,7 +1,7 @@
 """Optimal values. Every problem is read as a maximization of a ``gain``.
 
-For a primal that minimizes f, the dual's best gain must be min f. That holds as well for the negated,
-minimizing form of the dual, and with −f for a primal that maximizes.
+For a primal that minimizes f, the dual's best gain must be min f. That holds as well for the
+negated, minimizing form of the dual, and with −f for a primal that maximizes.
 """
 
 from __future__ import annotations
@@ -15,13 +15,13 @@ from typing import Any
 
 import cvxpy as cp
 import numpy as np
-from cvxpy.atoms.affine.wraps import Wrap
 
 from convexlin.duality.derive.program import DualProblem
 from convexlin.duality.derive.scale import dense
+from convexlin.duality.typesetting import Typesetter
 
 RELATIVE, ABSOLUTE = 1e-5, 1e-7
-_ATTEMPTS = (
+_ATTEMPTS: tuple[dict[str, Any], ...] = (
     {"tol_gap_abs": 1e-11, "tol_gap_rel": 1e-11, "tol_feas": 1e-11},
     {},
     {"max_step_fraction": 0.9},
@@ -52,6 +52,10 @@ class Side:
     @property
     def variables(self) -> list[Any]:
         return self.problem.variables()
+
+    @cached_property
+    def write(self) -> Typesetter:
+        return Typesetter([self.problem])
 
     @cached_property
     def region(self) -> list[Any]:
@@ -91,6 +95,19 @@ def agree(first: float, second: float, relative: float = RELATIVE) -> bool:
     return math.isclose(first, second, rel_tol=relative, abs_tol=ABSOLUTE)
 
 
+def identical(first: Side, second: Side) -> bool:
+    """Whether a solver would be handed the very same numbers for both."""
+    with warnings.catch_warnings(action="ignore"):
+        one, other = (
+            side.problem.get_problem_data(cp.CLARABEL, ignore_dpp=True)[0]
+            for side in (first, second)
+        )
+    arrays = ([data.get(key, np.zeros(1)) for data in (one, other)] for key in "APbc")
+    return vars(one["dims"]) == vars(other["dims"]) and all(
+        a.shape == b.shape and not (a != b).sum() for a, b in arrays
+    )
+
+
 def better_point(claim: Side, bound: float) -> float | None:
     """The gain of a feasible point that beats ``bound``. The variables are left at that point."""
     target = bound + max(1.0, abs(bound))
@@ -123,16 +140,19 @@ def with_checked_matrices(problem: Any) -> tuple[Any, bool]:
         x, matrix = form.args
         value = dense(matrix.value)
         spectrum = np.linalg.eigvalsh((value + value.T) / 2)
-        if spectrum[0] < -1e-9 * abs(spectrum).max():
-            indefinite |= isinstance(matrix, Wrap) or spectrum[-1] > 0
-        elif not isinstance(matrix, Wrap):
+        rounding = 1e-9 * abs(spectrum).max()
+        if spectrum[0] >= -rounding:
             wrapped[id(form)] = cp.quad_form(x, cp.psd_wrap(matrix))
+        elif spectrum[-1] <= rounding:
+            wrapped[id(form)] = -cp.quad_form(x, cp.psd_wrap(-matrix))
+        else:
+            indefinite = True
     if not wrapped:
-        return problem, bool(indefinite)
+        return problem, indefinite
     objective, *constraints = (
         _replaced(item, wrapped) for item in (problem.objective, *problem.constraints)
     )
-    return cp.Problem(objective, constraints), bool(indefinite)
+    return cp.Problem(objective, constraints), indefinite
 
 
 def _quadratic_forms(nodes: list[Any]) -> Iterator[Any]:
