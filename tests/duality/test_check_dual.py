@@ -150,6 +150,7 @@ RIGHT = {
     "standard": (svm, svm_dual),
     "negated": (svm, with_options(svm_dual, negated=True)),
     "sign inside the matrix": (svm, negative_matrix),
+    "jitter": (svm, with_options(svm_dual, kernel=lambda X: linear(X) + 1e-9 * np.eye(len(X)))),
     "unit box": (svm, unit_box),
     "signed": (svm, signed),
     "unsimplified": (svm, unsimplified),

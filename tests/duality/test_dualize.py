@@ -9,6 +9,7 @@ import scipy.sparse as sp
 from cvxpy.transforms import indicator
 from cvxpy.transforms.partial_optimize import partial_optimize
 from duality.dual_checks import assert_strong_duality, named, optimal_value
+from scipy.optimize import minimize
 
 from convexlin.duality import check_kkt, dualize
 from convexlin.errors import InputError, NotConvexError
@@ -56,7 +57,17 @@ def textbook():
                 *svm[2:],
             ],
         ),
+        "quantile": (
+            half + cp.sum(cp.maximum(0.3 * (y - f), 0.7 * (f - y))),
+            [],
+            ["maximize yᵀα − ½‖Xᵀα‖²", "−0.7 ≤ α ≤ 0.3", "Σᵢ αᵢ = 0", "α ∈ ℝ⁶"],
+        ),
         "LP": (c @ x, [A @ x >= h, x >= 0], ["maximize hᵀα", "α ≥ 0", "Aᵀα ≤ c", "α ∈ ℝ²"]),
+        "LP by entries": (
+            3 * x[0] + 2 * x[1] + x[2],
+            [x[0] + x[1] >= 4, x[0] + 3 * x[2] >= 6, x >= 0],
+            ["maximize 4α + 6μ", "α ≥ 0", "μ ≥ 0", "(α + μ, α, 3μ) ≤ (3, 2, 1)", "α ∈ ℝ,  μ ∈ ℝ"],
+        ),
         "QP": (
             cp.quad_form(x, P) / 2 + c @ x,
             [A @ x == h],
@@ -80,7 +91,7 @@ def test_dual_is_the_textbooks(name):
     objective, constraints, expected = textbook()[name]
     primal = cp.Problem(cp.Minimize(objective), constraints)
     dual = assert_strong_duality(primal, again=True)
-    first, *rest = str(dual).splitlines()[:-1]
+    first, *rest = str(dual).partition("\ngiven")[0].splitlines()
     assert [" ".join(first.split()), *(line[12:] for line in rest)] == expected
     assert dual.fallbacks == ()
     dual.recover()
@@ -219,10 +230,28 @@ def test_parameter_inside_a_perspective():
     assert dual.solve() == pytest.approx(12)
 
 
+def test_perspective_in_a_constraint():
+    # The reference is SLSQP, because CVXPY's own form of this perspective gives another value.
+    x, t = cp.Variable(3), cp.Variable(nonneg=True)
+    bound = cp.perspective(cp.sum(cp.exp(x) + x**4), t) <= 5
+    dual = dualize(cp.Problem(cp.Minimize(cp.sum_squares(x - c) + t), [bound]))
+
+    def room(v):
+        return 5 - v[3] * np.sum(np.exp(v[:3] / v[3]) + (v[:3] / v[3]) ** 4)
+
+    reference = minimize(
+        lambda v: np.sum((v[:3] - c.value) ** 2) + v[3],
+        [0, 0, 0, 1],
+        bounds=[(-3, 3)] * 3 + [(0.1, 5)],
+        constraints={"type": "ineq", "fun": room},
+    )
+    assert dual.solve() == pytest.approx(reference.fun, rel=1e-5)
+
+
 def special():
     x, z, t = cp.Variable(3), cp.Variable(3), cp.Variable()
     some, fit = np.array([1.0, 0, 2]), cp.sum_squares(x - c)
-    shared, twice = cp.abs(x - 1), x >= 3
+    shared, twice, long = cp.abs(x - 1), x >= 3, cp.Variable(20)
     return {
         "zero weights": (
             fit + some @ (cp.square(x) + cp.logistic(x) + cp.huber(x) + cp.exp(x)),
@@ -250,6 +279,14 @@ def special():
             + [k * x[0] + z[k % 3] <= t + k for k in range(1, 6)]
             + [cp.abs(z[i]) <= 2 for i in range(3)]
             + [x[i] <= bound for i, bound in enumerate([1, np.inf, 2])],
+        ),
+        "entries of a long vector": (
+            cp.sum_squares(long) + sum(long[i] for i in range(20)) + cp.abs(long[3] - 2 * long[17]),
+            [long[9] + long[2] >= 1],
+        ),
+        "wedges": (
+            fit + cp.sum(cp.maximum(-x, 2 * x) - cp.minimum(3 * (x - 4), x - 4)),
+            [cp.minimum(-2 * (x - c), c - x) >= 1, cp.maximum(x + c, c - x) <= 9],
         ),
         "two epigraphs": (t + cp.sum(z), [fit <= t, cp.exp(x) <= z]),
     }
@@ -288,6 +325,7 @@ def random_expression(rng, leaves, depth):
         lambda e, f: cp.hstack([e[1:], f[0]]),
         lambda e, f: cp.maximum(e, f),
         lambda e, f: cp.minimum(e, 1),
+        lambda e, f: cp.minimum(rng.normal() * e, rng.normal() * e),
         lambda e, f: cp.abs(e),
         lambda e, f: cp.square(e) / 3,
         lambda e, f: cp.pos(e) ** 1.5,

@@ -13,7 +13,6 @@ from typing import Any
 
 import cvxpy as cp
 import numpy as np
-import scipy.sparse as sp
 from cvxpy.atoms.affine.add_expr import AddExpression
 from cvxpy.atoms.affine.binary_operators import DivExpression, MulExpression
 from cvxpy.atoms.affine.concatenate import Concatenate
@@ -26,11 +25,9 @@ from cvxpy.atoms.affine.vstack import Vstack
 from cvxpy.atoms.affine.wraps import Wrap
 
 from convexlin.duality.derive.forms import Form, Shape
-from convexlin.duality.derive.scale import ONE, Data, Scale, dense, reshaped
+from convexlin.duality.derive.scale import ONE, Data, Scale, dense, reshaped, scattered
 
 Flow = Iterator[tuple[Any, Form]]
-
-_LARGEST_UNIT_VECTOR = 1000
 
 
 @singledispatch
@@ -165,22 +162,11 @@ def _select(node: Any, c: Form) -> Flow:
     picked = np.ravel(node.numeric([numbered]), order="F").astype(int)
     if picked.size == arg.size and np.array_equal(picked, np.arange(arg.size)):
         yield arg, c.reshape(arg.shape)
-    elif picked.size == 1 and arg.ndim == 1 and arg.size <= _LARGEST_UNIT_VECTOR:
-        unit = cp.Constant(1.0 * (numbered == picked[0]), name=f"e_{picked[0]}")
-        yield arg, c.spread(arg.shape).multiply(unit)
-    else:
-        key = (picked.tobytes(), arg.shape)
-        yield arg, c.map("scatter", key, arg.shape, lambda e: _scatter(e, picked, arg.shape))
-
-
-def _scatter(values: Any, positions: np.ndarray, shape: Shape) -> Any:
-    size, count, first = prod(shape), len(positions), positions[0]
-    values = reshaped(values, (count,))
-    if len(shape) == 1 and np.array_equal(positions, first + np.arange(count)):
-        blocks = [np.zeros(first), values, np.zeros(size - first - count)]
-        return cp.hstack([block for block in blocks if block.size])
-    matrix = sp.csc_array((np.ones(count), (positions, np.arange(count))), shape=(size, count))
-    return reshaped(cp.Constant(matrix) @ values, shape)
+        return
+    entry = picked.size == arg.ndim == 1
+    name, key = ("entry", int(picked[0])) if entry else ("scatter", picked.tobytes())
+    flat = c.reshape(() if entry else picked.shape)
+    yield arg, flat.map(name, key, arg.shape, lambda e: scattered(e, picked, arg.shape))
 
 
 @adjoint.register(Hstack)

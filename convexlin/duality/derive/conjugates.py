@@ -19,7 +19,7 @@ from convexlin.duality.derive.adjoints import unreduced
 from convexlin.duality.derive.forms import Form
 from convexlin.duality.derive.lagrangian import nonnegative, semidefinite, zero
 from convexlin.duality.derive.scale import ONE, Part, Scale, added
-from convexlin.duality.derive.weights import is_positive, natural, summed, weighted
+from convexlin.duality.derive.weights import is_positive, natural, slopes, summed, weighted
 
 if TYPE_CHECKING:
     from convexlin.duality.derive.sweep import Sweep
@@ -75,6 +75,14 @@ def _dual_norm(norm: Any, s: Any) -> Any:
 def _maximum(node: Any, sweep: Sweep, c: Form) -> bool:
     """The arguments share the weight. A constant one takes what the others leave."""
     sign = ONE if isinstance(node, cp.maximum) else -ONE
+    if wedge := slopes(node.args):
+        # The pinball loss max(a·r, b·r) has one variable, which lies between the two slopes.
+        (low, high), r = sorted(slope * sign.number for slope in wedge[0]), wedge[1]
+        s = sweep.symbol(node.shape)
+        sweep.require(_at_most, c * Scale(low), s.form, owner=s)
+        sweep.require(_at_most, s.form, c * Scale(high), owner=s)
+        sweep.pass_down(r, s.form, s)
+        return True
     *others, last = sorted(node.args, key=lambda arg: arg.is_constant())
     for arg in others:
         s = sweep.symbol(node.shape)
@@ -84,6 +92,10 @@ def _maximum(node: Any, sweep: Sweep, c: Form) -> bool:
     sweep.require(nonnegative, c, owner=s)
     sweep.pass_down(last, c * sign, s, signed=True)
     return True
+
+
+def _at_most(low: Form, high: Form) -> Any:
+    return low.short() <= high.short()
 
 
 @conjugate.register(cp.max)

@@ -112,7 +112,8 @@ class Page:
         head = self.write(x) + self.write.text(":") + self._gap
         if step and step.kind == "gradient":
             gradient = self.found.gradients[step.symbol]
-            return head + self._line(gradient.argument == (step.value * gradient.factor).expr())
+            scale, rest = (step.value * gradient.factor).factored()
+            return head + self._line(gradient.argument == scale.times(rest.expr()))
         equation = program.equation(x.id)
         if step and step.kind == "slack" and step.symbol in program.domains:
             return head + self._line(equation.expr() == 0, "so", program.domains[step.symbol])

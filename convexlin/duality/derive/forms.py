@@ -15,10 +15,13 @@ from typing import Any, Literal
 import cvxpy as cp
 import numpy as np
 
-from convexlin.duality.derive.scale import ONE, Data, Part, Scale, added, reshaped
+from convexlin.duality.derive.scale import ONE, Data, Part, Scale, added, reshaped, scattered
+from convexlin.duality.typesetting.names import is_identity
 
 Shape = tuple[int, ...]
 Role = Literal["inequality", "equality", "cone", "semidefinite", "conjugate", "metric"]
+
+_LONGEST_LIST = 12
 
 
 @dataclass(eq=False)
@@ -65,7 +68,7 @@ class Term:
     def through(self, step: Map) -> Term:
         """The term after one more map, with the shortcuts that a person would take."""
         if self.base is None and not self.maps:
-            if step.name in ("spread", "reshape", "transpose"):
+            if step.name in ("spread", "broadcast", "reshape", "transpose"):
                 return self
             if step.name == "sum":
                 return Term(self.scale * Scale(prod(step.source) / prod(step.target)), (), None)
@@ -84,6 +87,8 @@ class Term:
             if pair == ("multiply", "sum") and step.target == ():
                 assert isinstance(before.data, Data)
                 return self.inner.through(_dot(before.data, before.source))
+            if before.name == "spread" and step.name in ("broadcast", "reshape", "transpose"):
+                return self.inner.through(_spread(step.target))
             if pair == ("spread", "sum") and step.target == ():
                 return replace(self.inner, scale=self.scale * Scale(prod(step.source)))
         return replace(self, maps=(*self.maps, step))
@@ -153,7 +158,7 @@ class Form:
         if prod(shape) == prod(self.shape):
             return self.reshape(shape)
         if prod(self.shape) == 1:
-            return self.reshape(()).map("spread", None, shape, lambda e: cp.promote(e, shape))
+            return self.reshape(()).through(_spread(shape))
         zeros = np.zeros(shape)
         return self.map("broadcast", None, shape, lambda e: cp.Expression.broadcast(e, zeros)[0])
 
@@ -210,10 +215,15 @@ class Form:
     def parts(self) -> list[Part]:
         groups: dict[Hashable, list[Term]] = {}
         for term in self.terms:
-            groups.setdefault(term.maps[-1] if term.maps else term, []).append(term)
+            key: Hashable = term.maps[-1] if term.maps else term
+            groups.setdefault(
+                isinstance(term.base, Symbol) if term.last == "entry" else key, []
+            ).append(term)
         parts: list[Part] = []
         for first, *rest in groups.values():
-            if first.maps:
+            if first.last == "entry":
+                parts.append(_listed(Form(self.shape, (first, *rest))))
+            elif first.maps:
                 step = first.maps[-1]
                 scale, inner = Form(step.source, tuple(t.inner for t in (first, *rest))).factored()
                 body = step.apply(inner.expr())
@@ -239,8 +249,29 @@ def _shared(terms: tuple[Term, ...]) -> Scale:
     return -scale if terms and all(term.scale.number < 0 for term in terms) else scale
 
 
+def _listed(form: Form) -> Part:
+    """Terms that each fill one entry of a vector, written entry by entry: (α + μ, α, 3μ)."""
+    scale, form = form.factored()
+    terms: dict[Any, list[Term]] = {}
+    for term in form.terms:
+        terms.setdefault(term.maps[-1].data, []).append(term.inner)
+    entries = {position: Form((), tuple(found)) for position, found in terms.items()}
+    if len(entries) == form.shape[0] and len(set(entries.values())) == 1:
+        return scale, entries[0].spread(form.shape).expr()
+    if form.shape[0] <= _LONGEST_LIST:
+        entries = {position: entries.get(position, Form(())) for position in range(form.shape[0])}
+    values = cp.hstack([entry.expr() for entry in entries.values()])
+    return scale, scattered(values, np.array(list(entries)), form.shape)
+
+
+def _spread(shape: Shape) -> Map:
+    return Map("spread", None, (), shape, lambda e: cp.promote(e, shape))
+
+
 def _dot(data: Data, shape: Shape) -> Map:
     def apply(expr: Any) -> Any:
+        if isinstance(data.expr, cp.Constant) and is_identity(data.expr.value):
+            return cp.Trace(expr)
         return data.expr @ expr if len(shape) == 1 else cp.sum(cp.multiply(data.expr, expr))
 
     return Map("dot", data, shape, (), apply)

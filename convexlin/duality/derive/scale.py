@@ -7,6 +7,7 @@ from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property, reduce
 from hashlib import blake2b
+from math import prod
 from operator import mul
 from typing import Any
 
@@ -115,7 +116,7 @@ class Scale:
         top = [d.expr for d, p in self.factors for _ in range(p)]
         bottom = [d.expr for d, p in self.factors for _ in range(-p)]
         inverse = 1 / self.number if self.number else 0.0
-        if inverse > 1 and inverse.is_integer() and (bottom or inverse != 2) and body is not None:
+        if inverse > 1 and inverse.is_integer() and (bottom or inverse == 4) and body is not None:
             bottom.insert(0, cp.Constant(inverse))
         elif self.number != 1:
             top.insert(0, cp.Constant(self.number))
@@ -140,6 +141,17 @@ def added(parts: Iterable[Part]) -> Any:
 
 def reshaped(expr: Any, shape: tuple[int, ...], order: str = "F") -> Any:
     return expr if expr.shape == shape else cp.reshape(expr, shape, order=order)
+
+
+def scattered(values: Any, positions: np.ndarray, shape: tuple[int, ...]) -> Any:
+    """An array of zeros with ``values`` added at ``positions``, counted in Fortran order."""
+    size, count, first = prod(shape), len(positions), positions[0]
+    values = reshaped(values, (count,))
+    if len(shape) == 1 and np.array_equal(positions, first + np.arange(count)):
+        blocks = [np.zeros(first), values, np.zeros(size - first - count)]
+        return values if count == size else cp.hstack([block for block in blocks if block.size])
+    matrix = sp.csc_array((np.ones(count), (positions, np.arange(count))), shape=(size, count))
+    return reshaped(cp.Constant(matrix) @ values, shape)
 
 
 def dense(value: Any) -> np.ndarray:

@@ -1,7 +1,10 @@
-"""What the conjugates need to know about a weight c, and ways to write sums with it."""
+"""What the conjugates need to know about a weight c and an argument, and sums written with c."""
 
 from __future__ import annotations
 
+import math
+from collections import defaultdict
+from collections.abc import Hashable, Iterator
 from typing import Any
 
 import cvxpy as cp
@@ -11,7 +14,7 @@ from cvxpy.atoms.affine.unary_operators import NegExpression
 from cvxpy.atoms.affine.wraps import nonneg_wrap
 
 from convexlin.duality.derive.forms import Form, Symbol
-from convexlin.duality.derive.scale import ONE, Part, dense, reshaped
+from convexlin.duality.derive.scale import ONE, Data, Part, Scale, dense, reshaped
 
 
 def is_positive(c: Form) -> bool:
@@ -51,3 +54,40 @@ def natural(s: Symbol, arg: Any) -> Form:
     offsets = [a for a in arg.args if a.is_constant()] if isinstance(arg, AddExpression) else []
     flipped = arg.is_affine() and any(isinstance(offset, NegExpression) for offset in offsets)
     return -s.form if flipped else s.form
+
+
+def slopes(args: list[Any]) -> tuple[tuple[float, float], Any] | None:
+    """(a, b) and r, if the arguments are two multiples a·r and b·r of one affine expression."""
+    if len(args) != 2 or not all(arg.is_affine() and arg.variables() for arg in args):
+        return None
+    first: dict[Hashable, float] = defaultdict(float)
+    second: dict[Hashable, float] = defaultdict(float)
+    for arg, numbers in zip(args, (first, second), strict=True):
+        for key, number in _summands(arg, 1.0):
+            numbers[key] += number
+    if first.keys() != second.keys() or not all(first.values()):
+        return None
+    ratio, *others = (second[key] / first[key] for key in first)
+    if ratio == 1 or not all(math.isclose(ratio, other, rel_tol=1e-15) for other in others):
+        return None
+    a, r = _multiple(args[0])
+    return (a, a * ratio), r
+
+
+def _multiple(expr: Any) -> tuple[float, Any]:
+    if isinstance(expr, NegExpression):
+        return -1.0, expr.args[0]
+    if isinstance(expr, cp.multiply) and expr.args[0].is_constant():
+        scale = Scale.of(expr.args[0])
+        if scale and not scale.factors:
+            return scale.number, expr.args[1]
+    return 1.0, expr
+
+
+def _summands(expr: Any, number: float) -> Iterator[tuple[Hashable, float]]:
+    factor, inner = _multiple(expr)
+    if inner is not expr or isinstance(expr, AddExpression):
+        for part in expr.args if inner is expr else [inner]:
+            yield from _summands(part, number * factor)
+    else:
+        yield (Data.of(expr) if expr.is_constant() else id(expr)), number

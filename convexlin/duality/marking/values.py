@@ -20,7 +20,8 @@ from convexlin.duality.derive.program import DualProblem
 from convexlin.duality.derive.scale import dense
 from convexlin.duality.typesetting import Typesetter
 
-RELATIVE, ABSOLUTE = 1e-5, 1e-7
+# This leaves room for the 1e-6·I that is often added to a Gram matrix. Slips cost 1% or more.
+RELATIVE, ABSOLUTE = 5e-5, 1e-7
 _ATTEMPTS: tuple[dict[str, Any], ...] = (
     {"tol_gap_abs": 1e-11, "tol_gap_rel": 1e-11, "tol_feas": 1e-11},
     {},
