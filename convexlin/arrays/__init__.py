@@ -1,0 +1,1 @@
+"""Data as the solvers see it: validated, in blocks of rows, in any array library."""

@@ -1,0 +1,67 @@
+"""Dense factorizations that the array API standard leaves out."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import array_api_compat as compat
+import numpy as np
+from scipy.linalg import blas
+
+from convexlin.arrays.backend import Array, Place, namespace
+
+
+def positive_solver(matrix: Array) -> Callable[[Array], Array]:
+    """v ↦ matrix⁻¹ v for a positive semidefinite matrix, with as little ridge as lets it factor."""
+    place = Place.of(matrix)
+    xp = place.xp
+    diagonal = xp.linalg.diagonal(matrix)
+    scale = 1 / xp.sqrt(xp.where(diagonal > 0, diagonal, xp.ones_like(diagonal)))
+    balanced = matrix * scale[:, None]
+    balanced *= scale
+    for ridge in (1e-15, 1e-13, 1e-11, 1e-8, 1e-5, 1e-2):
+        balanced = add_diagonal(balanced, ridge)
+        if (factor := _cholesky(balanced)) is not None:
+            solve = _substitution(factor)
+            return lambda v: scale * solve(scale * v)
+    return lambda v: scale * scale * v
+
+
+def add_diagonal(matrix: Array, diagonal: Array | float) -> Array:
+    """matrix + diag(diagonal). A NumPy matrix is overwritten."""
+    place = Place.of(matrix)
+    if place.is_host:
+        np.einsum("ii->i", matrix)[:] += diagonal
+        return matrix
+    return matrix + place.eye(matrix.shape[0]) * diagonal
+
+
+def _cholesky(matrix: Array) -> Array | None:
+    xp = namespace(matrix)
+    try:
+        factor = xp.linalg.cholesky(matrix)
+    except (np.linalg.LinAlgError, RuntimeError):  # PyTorch's LinAlgError is a RuntimeError
+        return None
+    return factor if xp.all(xp.isfinite(xp.linalg.diagonal(factor))) else None  # CuPy gives NaN
+
+
+def _substitution(factor: Array) -> Callable[[Array], Array]:
+    if isinstance(factor, np.ndarray):
+        # SciPy's BLAS has its own threads, which fight NumPy's; trsv starts none.
+        upper = factor.T
+        return lambda v: blas.dtrsv(upper, blas.dtrsv(upper, v, trans=1))
+    if compat.is_torch_array(factor):
+        return lambda v: v[:, None].cholesky_solve(factor)[:, 0]
+    inverse = namespace(factor).linalg.inv(factor)
+    return lambda v: (inverse @ v) @ inverse
+
+
+def triangle(matrix: Array) -> Array:
+    """R of a QR factorization."""
+    xp = namespace(matrix)
+    return np.linalg.qr(matrix, mode="r") if xp is np else xp.linalg.qr(matrix)[1]
+
+
+def merge_triangles(first: Array, second: Array) -> Array:
+    """R of two stacked matrices, from the R of each: the step of a tall-skinny QR."""
+    return triangle(namespace(first).concat([first, second]))

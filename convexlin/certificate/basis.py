@@ -1,0 +1,89 @@
+"""The rank of the design, and a basis in which its columns are nearly orthonormal.
+
+Columns are scaled to unit norm. A direction t is dropped only if ‖X t‖ is no more than rounding
+the entries of X could cause, 4 EPS ‖t‖₁. A factorization's own error grows with the number of
+rows, so directions that look small are measured a second time, directly.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from convexlin.arrays.backend import EPS, Array
+from convexlin.arrays.factor import triangular_factor
+from convexlin.arrays.linalg import triangle
+from convexlin.arrays.rows import Block
+from convexlin.spec import Spec
+
+MAX_FACTORED = 5000
+"""The largest smaller dimension of a design that is factored."""
+_DOUBTFUL = 1e-10
+
+
+@dataclass(frozen=True)
+class Basis:
+    """``(X - origin) @ T`` is nearly orthonormal. ``span`` spans the rows of X - origin.
+
+    ``extra`` holds rows that were stacked below X and have no intercept.
+    """
+
+    T: np.ndarray
+    span: np.ndarray
+    extra: np.ndarray
+    condition: float
+
+    @property
+    def rank(self) -> int:
+        return self.T.shape[1]
+
+    @property
+    def deficient(self) -> bool:
+        return self.rank < len(self.T)
+
+
+def can_factor(spec: Spec) -> bool:
+    short = min(spec.rows.n, spec.rows.d)
+    return short <= MAX_FACTORED and short * spec.rows.d <= 4 * MAX_FACTORED**2
+
+
+def column_units(spec: Spec) -> np.ndarray:
+    norm = spec.rows.columns.norm
+    return np.where(norm > 0, norm, 1.0)
+
+
+def find_basis(spec: Spec, extra: np.ndarray | None = None) -> Basis:
+    unit = column_units(spec)
+    extra = np.zeros((0, spec.rows.d)) if extra is None else extra
+    R = np.vstack([_factor(spec, None), extra]) / unit
+    _, sigma, Vt = np.linalg.svd(R, full_matrices=False)
+    clear = int(np.sum(sigma > _DOUBTFUL))
+    V, T = Vt[:clear].T, Vt[:clear].T / sigma[:clear]
+    if clear < len(sigma):
+        doubtful = Vt[clear:].T
+        trial = np.hstack([T, doubtful]) / unit[:, None]
+        R = triangle(np.vstack([_factor(spec, trial), extra @ trial]))
+        doubtful = doubtful - T @ np.linalg.solve(R[:clear, :clear], R[:clear, clear:])
+        _, small, Wt = np.linalg.svd(R[clear:, clear:], full_matrices=False)
+        doubtful = doubtful @ Wt.T
+        real = small > 4 * EPS * np.abs(doubtful).sum(axis=0)
+        V, T = np.hstack([V, doubtful[:, real]]), np.hstack([T, doubtful[:, real] / small[real]])
+    condition = float(np.linalg.norm(T, axis=0).max(initial=1.0))
+    return Basis(T / unit[:, None], V * unit[:, None], extra, condition)
+
+
+def transformed(spec: Spec, block: Block, T: np.ndarray | None) -> Array:
+    """[1/√n, (X - origin) T], without the first column if there is no intercept."""
+    place = spec.rows.place
+    rows = block.X.dense() - place.put(spec.origin)
+    rows = rows if T is None else rows @ place.put(T)
+    if not spec.intercept:
+        return rows
+    return place.xp.concat([place.full((rows.shape[0], 1), spec.rows.n**-0.5), rows], axis=1)
+
+
+def _factor(spec: Spec, T: np.ndarray | None) -> np.ndarray:
+    """The QR triangle of (X - origin) T, after the constant is projected out."""
+    R = triangular_factor(spec.rows, lambda block: transformed(spec, block, T))
+    return R[spec.intercept :, spec.intercept :]

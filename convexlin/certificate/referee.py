@@ -1,0 +1,185 @@
+"""The referee. It completes a proposal, and bounds the optimum from the original data."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from convexlin.arrays.backend import EPS, Array, to_host
+from convexlin.arrays.rows import Vector
+from convexlin.certificate import lower, recovery, upper
+from convexlin.certificate.basis import Basis, can_factor, column_units, find_basis
+from convexlin.certificate.certificate import Certificate
+from convexlin.certificate.kernel import kernel_bounds
+from convexlin.certificate.projection import Binding, projected_bound
+from convexlin.spec import Point, Spec
+
+_CHEAP = 300_000
+"""Up to this many entries, compensated arithmetic costs too little to hold back."""
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """A complete point, its objective as computed, and what is proved about it."""
+
+    point: Point
+    objective: float
+    certificate: Certificate
+
+    def joined(self, other: Verdict) -> Verdict:
+        """The better primal point of the two, with the better dual point."""
+        if other.certificate.certified:
+            return other
+        primal = self if self.certificate.upper < other.certificate.upper else other
+        dual = self if self.certificate.lower > other.certificate.lower else other
+        if dual.certificate.lower > primal.certificate.upper:  # an assumption has failed
+            return primal
+        assumptions = primal.certificate.assumptions + dual.certificate.assumptions
+        certificate = replace(
+            primal.certificate,
+            lower=dual.certificate.lower,
+            assumptions=tuple(dict.fromkeys(assumptions)),
+        )
+        point = replace(primal.point, u=dual.point.u, mu=dual.point.mu)
+        return Verdict(point, primal.objective, certificate)
+
+
+class Referee:
+    def __init__(self, spec: Spec, tol: float) -> None:
+        self.spec, self.tol = spec, tol
+
+    @cached_property
+    def basis(self) -> Basis:
+        return find_basis(self.spec)
+
+    @cached_property
+    def _floor(self) -> float:
+        return upper.exact_fit_floor(self.spec)
+
+    def judge(self, point: Point, *, thorough: bool = False, as_given: bool = False) -> Verdict:
+        """Bound the optimum from ``point``.
+
+        ``thorough`` allows slow arithmetic where plain float64 leaves the gap open. With
+        ``as_given``, the upper bound is for the point itself and not for an improved one.
+        """
+        rows = self.spec.rows
+        with np.errstate(all="ignore"):
+            point = self._completed(point, as_given)
+            verdict = self._bounds(point, as_given, precise=False)
+            work = rows.n * rows.n * (rows.d + 30) // 30 if self.spec.gram else rows.entries
+            worth_it = work <= (
+                2000 * _CHEAP if thorough else _CHEAP * (point.estimate <= self.tol)
+            )
+            if worth_it and not verdict.certificate.certified:
+                verdict = verdict.joined(self._bounds(point, as_given, precise=True))
+        return verdict
+
+    def _completed(self, point: Point, as_given: bool) -> Point:
+        spec, (w, b, u, mu) = self.spec, (point.w, point.b, point.u, point.mu)
+        u = None if u is None else recovery.feasible_slopes(spec, u)
+        if w is None:
+            w = np.zeros(spec.rows.n if spec.gram else spec.rows.d)
+            w = w if u is None else recovery.coefficients_from(spec, u)
+        w = spec.rows.place.put(w) if spec.gram else np.array(to_host(w))
+        if spec.sides:
+            mu = None if mu is None else spec.sides.admissible(np.nan_to_num(to_host(mu)))
+            if np.isfinite(w).all() and not as_given:
+                w = recovery.feasible_coefficients(spec.sides, w)
+        unpinned = spec.piecewise_linear and not (spec.loss.hard or as_given or u is None)
+        if not spec.intercept:
+            b = 0.0
+        elif b is None or (unpinned and u and not recovery.pins_intercept(spec, u)):
+            b = recovery.best_intercept(spec, w)
+        free = spec.unpenalized and not (spec.sides or as_given) and can_factor(spec)
+        if free and self.basis.deficient:
+            w, b = recovery.minimum_norm(spec, self.basis, w, float(b))
+        return replace(point, w=w, b=float(b), u=u, mu=mu)
+
+    def _bounds(self, point: Point, as_given: bool, precise: bool) -> Verdict:
+        spec = self.spec
+        verdict, scores = self._evaluate(point, precise)
+        open_gap = precise and not as_given and not verdict.certificate.certified
+        if not (
+            spec.loss.hard or (open_gap and spec.loss.classifies and spec.loss.attains_minimum)
+        ):
+            return verdict
+        # A margin just short of 1 is infeasible, or at a huge C costs more than all the rest.
+        rounding = 0.0 if spec.gram else EPS * upper.score_magnitude(spec, point.w, point.b)
+        if (factor := recovery.margin_factor(spec, scores, rounding)) is None:
+            return verdict
+        if as_given and math.isfinite(verdict.certificate.upper):
+            return verdict
+        w = factor * point.w
+        w = recovery.feasible_coefficients(spec.sides, w) if spec.sides and not as_given else w
+        scaled, _ = self._evaluate(replace(point, w=w, b=factor * point.b), precise)
+        if as_given:  # the given point is charged for the distance to the feasible one
+            charged = scaled.certificate.upper * factor**2
+            scaled = replace(scaled, certificate=replace(scaled.certificate, upper=charged))
+        return verdict.joined(scaled)
+
+    def _evaluate(self, point: Point, precise: bool) -> tuple[Verdict, upper.Scores]:
+        spec, w, b, u, mu = self.spec, point.w, point.b, point.u, point.mu
+        assumptions: tuple[str, ...] = ()
+        if spec.gram:
+            assumptions = spec.gram.assumptions
+            if u is None:
+                slopes = -2 * spec.penalty.ridge * w / spec.rows.whole.c
+                u = recovery.feasible_slopes(spec, spec.rows.split(slopes))
+            scores, penalty, penalty_at_most, bound = kernel_bounds(spec, w, b, u, precise)
+        else:
+            scores = upper.linear_scores(spec, w, b, precise)
+            u = u or recovery.feasible_slopes(spec, recovery.slopes_at(spec, scores))
+            penalty = float(spec.penalty.value(w).sum())
+            penalty_at_most = penalty * (1 + 64 * EPS) + upper.side_charge(spec, w, mu)
+            bound = -math.inf
+            if not spec.unpenalized:
+                bound = lower.direct_bound(spec, w, scores, u, mu, precise)
+        loss, loss_at_most = upper.loss_bounds(spec, scores)
+        most = (loss_at_most + penalty_at_most) * (1 + EPS)
+        most = most if most >= 0 else math.inf  # NaN, or a negative norm
+
+        closed = bound >= most * (1 - self.tol)
+        if not spec.gram and math.isfinite(most) and not closed and (spec.unpenalized or precise):
+            other, u_other, mu_other, notes = self._project(point, scores, u, precise)
+            if other > max(bound, 0.0) or (other > 0 and math.isnan(bound)):
+                bound, u, mu, assumptions = other, u_other, mu_other, notes
+        if not 0 < bound <= most:  # losses and penalties are not negative, so 0 is always a bound
+            bound, assumptions = 0.0, assumptions if spec.gram else ()
+        if spec.sides and len(spec.sides.A):
+            note = f"general constraints need hold only to a relative {upper.FEASIBILITY:g}"
+            assumptions += (note,)
+        floor = self._floor if bound < most * (1 - self.tol) else 0.0
+        certificate = Certificate(bound * (1 - 2 * EPS), most, self.tol, assumptions, floor)
+        if certificate.exact_fit:
+            note = f"an objective below {floor:.1e}, the rounding floor of y, is an exact fit"
+            certificate = replace(certificate, assumptions=(*assumptions, note))
+        return Verdict(replace(point, u=u, mu=mu), loss + penalty, certificate), scores
+
+    def _project(
+        self, point: Point, scores: upper.Scores, u: Vector, precise: bool
+    ) -> tuple[float, Vector, Array, tuple[str, ...]]:
+        spec, mu = self.spec, point.mu
+        if not can_factor(spec):
+            return -math.inf, u, mu, ()
+        basis, binding = self.basis, Binding(np.zeros(0, dtype=int), np.zeros(0))
+        try:
+            if spec.sides:
+                mu = np.zeros(len(spec.sides.lower)) if mu is None else mu
+                index = np.flatnonzero((mu != 0) | (spec.sides.lower == spec.sides.upper))
+                extra = spec.sides.rows(index)
+                length = np.linalg.norm(extra / column_units(spec), axis=1)
+                binding = Binding(index, 1 / np.where(length > 0, length, 1.0))
+                basis = find_basis(spec, extra * binding.scale[:, None]) if index.size else basis
+            bound, u, mu = projected_bound(spec, basis, binding, point.w, scores, (u, mu), precise)
+        except np.linalg.LinAlgError:  # the point was not finite
+            return -math.inf, u, mu, ()
+        if not basis.deficient:
+            return bound, u, mu, ()
+        note = (
+            f"the {spec.rows.d} columns of X{', once centred,' * spec.intercept} have rank "
+            f"{basis.rank}: directions that vanish to within rounding are taken to vanish exactly"
+        )
+        return bound, u, mu, (note,)

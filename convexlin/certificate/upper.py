@@ -1,0 +1,103 @@
+"""The upper bound: the objective of a point, with every rounding error counted against it."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from convexlin.arrays import compensated
+from convexlin.arrays.backend import EPS, Array, read
+from convexlin.arrays.rows import Block, Vector
+from convexlin.spec import Spec
+
+FEASIBILITY = 1e-9
+"""The violation of a general side constraint that is let pass, relative to its terms."""
+
+
+class Scores(NamedTuple):
+    """Each row's score, and a bound on its error.
+
+    For a loss of the residual, ``value`` is z - y and goes with a target of zero (`target`),
+    so that large targets cannot cancel in what follows.
+    """
+
+    value: Vector
+    error: Vector
+
+
+def target(spec: Spec, block: Block) -> Array:
+    return 0 * block.y if spec.loss.of_residual else block.y
+
+
+def summing_error(spec: Spec) -> float:
+    """The error of a sum over the rows, relative to the sum of its terms' magnitudes."""
+    return (spec.rows.longest_sum + 64) * EPS
+
+
+def score_magnitude(spec: Spec, w: np.ndarray, b: float) -> float:
+    """A bound on |x|ᵀ|w| + |b| for every row."""
+    terms = np.abs(w) * spec.rows.columns.reach
+    return float(min(terms.sum(), spec.rows.longest_row * terms.max()) + abs(b))
+
+
+def linear_scores(spec: Spec, w: np.ndarray, b: float, precise: bool) -> Scores:
+    rows, residual = spec.rows, spec.loss.of_residual
+    coefficients = rows.place.put(w)
+    terms = min(rows.longest_row, int(np.count_nonzero(w))) + 2
+    common_error = terms * EPS * score_magnitude(spec, w, b)
+
+    def plain(block: Block) -> tuple[Array, Array]:
+        z = block.X.times(coefficients) + b
+        value = z - block.y if residual else z
+        return value, common_error + EPS * abs(value)
+
+    def careful(block: Block) -> tuple[Array, Array]:
+        constant = compensated.two_sum(b + 0 * block.y, -block.y if residual else 0 * block.y)
+        high, low = compensated.add(compensated.times(block.X, coefficients), constant)
+        magnitude = abs(block.X).times(abs(coefficients)) + abs(b) + abs(constant[0])
+        value = high + low
+        return value, compensated.error_factor(terms) * magnitude + 2 * EPS * abs(value)
+
+    return Scores(*rows.sweep(lambda block: ((), (careful if precise else plain)(block)))[1])
+
+
+def loss_bounds(spec: Spec, scores: Scores) -> tuple[float, float]:
+    """Σ c ℓ as computed, and the most that it can be. A convex ℓ peaks at an end of an interval."""
+    loss, xp = spec.loss, spec.rows.place.xp
+
+    def totals(block: Block, z: Array, error: Array) -> list[Array]:
+        y = target(spec, block)
+        worst = xp.maximum(loss.value(z - error, y), loss.value(z + error, y))
+        return [block.c @ loss.value(z, y), block.c @ worst]
+
+    value, worst = read(*spec.rows.reduce(totals, *scores))
+    return value, worst * (1 + summing_error(spec))
+
+
+def side_charge(spec: Spec, w: np.ndarray, mu: np.ndarray | None) -> float:
+    """Infinite if w is infeasible; otherwise, what it gains from a violation at rounding level."""
+    if spec.sides is None:
+        return 0.0
+    violation = spec.sides.violation(w)
+    allowed = FEASIBILITY * spec.sides.magnitude(w)
+    if violation[: len(w)].any() or (violation > allowed).any():
+        return math.inf
+    return 0.0 if mu is None else 2 * float(np.abs(mu) @ violation)
+
+
+def exact_fit_floor(spec: Spec) -> float:
+    """The loss of residuals of eight roundings of y, plus 1e-12 of y's spread.
+
+    It does not depend on the point: a floor that grew with ‖w‖ would certify wild fits.
+    """
+    if not spec.loss.of_residual:
+        return 0.0
+    spread = spec.targets.spread
+
+    def floors(block: Block) -> list[Array]:
+        residual = 8 * EPS * abs(block.y) + 1e-12 * spread
+        return [block.c * spec.loss.value(side * residual, 0 * block.y) for side in (-1, 1)]
+
+    return min(spec.rows.sums(floors))

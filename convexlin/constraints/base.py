@@ -1,0 +1,86 @@
+"""What a side constraint must say about itself, and what it may ask about the data."""
+
+from __future__ import annotations
+
+import numbers
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from convexlin.errors import InputError
+
+
+class Limits(NamedTuple):
+    """lower ≤ A w ≤ upper; or, where ``A`` is a vector of positions, lower ≤ w[A] ≤ upper."""
+
+    A: np.ndarray
+    lower: np.ndarray
+    upper: np.ndarray
+
+
+@dataclass(frozen=True)
+class Features:
+    """The design as a constraint sees it. ``covariance(z)`` is mean((z - mean z) x) per column."""
+
+    count: int
+    names: Sequence[Hashable] | None
+    covariance: Callable[[Any], np.ndarray]
+
+    def positions(self, features: Sequence[Hashable] | None) -> np.ndarray:
+        if features is None:
+            return np.arange(self.count)
+        found = [self.position(feature) for feature in features]
+        if len(set(found)) < len(found):
+            raise InputError(
+                f"features={list(features)!r} lists a feature twice. List each one once.",
+                argument="constraints",
+            )
+        return np.array(found, dtype=int)
+
+    def position(self, feature: Hashable) -> int:
+        if isinstance(feature, numbers.Integral) and not isinstance(feature, bool):
+            if -self.count <= int(feature) < self.count:
+                return int(feature) % self.count
+            remedy = f"X has {self.count} columns, so use a position from 0 to {self.count - 1}"
+        elif self.names is None:
+            remedy = "X has no column names, so pass a DataFrame, or use positions"
+        elif (matches := self.names.count(feature)) == 1:
+            return self.names.index(feature)
+        elif matches:
+            remedy = "several columns of X have that name, so rename them, or use positions"
+        else:
+            shown = ", ".join(map(repr, self.names[:12])) + ", ..." * (self.count > 12)
+            remedy = f"choose from the columns of X: {shown}"
+        raise InputError(
+            f"A constraint names the feature {feature!r}, which matches no one column: {remedy}.",
+            argument="constraints",
+            column=feature,
+        )
+
+
+class Constraint(ABC):
+    """Linear limits on w. A constraint holds no training data, so it pickles and is reusable."""
+
+    @abstractmethod
+    def limits(self, features: Features) -> Limits:
+        """The constraint's rows for a particular design."""
+
+    def __eq__(self, other: object) -> bool:
+        mine, theirs = vars(self), getattr(other, "__dict__", {})
+        return type(other) is type(self) and all(np.array_equal(mine[k], theirs[k]) for k in mine)
+
+    def __hash__(self) -> int:
+        return hash(type(self))
+
+    def __repr__(self) -> str:
+        shown = (f"{k}={_brief(v)}" for k, v in vars(self).items() if v is not None)
+        return f"{type(self).__name__}({', '.join(shown)})"
+
+
+def _brief(value: Any) -> str:
+    if isinstance(value, np.ndarray):
+        return repr(value.tolist()) if value.size <= 8 else f"<array {value.shape}>"
+    return repr(list(value) if isinstance(value, tuple) else value)

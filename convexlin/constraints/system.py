@@ -1,0 +1,98 @@
+"""A model's constraints as one polyhedron, with the way back to name a price or a conflict."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.optimize import nnls
+
+from convexlin.arrays.backend import EPS
+from convexlin.constraints.base import Constraint, Features, Limits
+from convexlin.errors import InfeasibleError, InputError
+from convexlin.polyhedron import Polyhedron
+
+
+@dataclass(frozen=True, eq=False)
+class System:
+    """``rows[k]`` are the polyhedron's rows that ``constraints[k]`` limits, by ``limits[k]``."""
+
+    constraints: tuple[Constraint, ...]
+    limits: tuple[Limits, ...]
+    rows: tuple[np.ndarray, ...]
+    polyhedron: Polyhedron
+
+    @staticmethod
+    def of(constraints: Sequence[Constraint], features: Features) -> System:
+        d = features.count
+        limits = tuple(constraint.limits(features) for constraint in constraints)
+        A = np.vstack([np.zeros((0, d)), *(each.A for each in limits if each.A.ndim == 2)])
+        lower, upper = np.full(d + len(A), -np.inf), np.full(d + len(A), np.inf)
+        rows, start = [], d
+        for each in limits:
+            index = each.A if each.A.ndim == 1 else start + np.arange(len(each.A))
+            start += len(each.A) * (each.A.ndim == 2)
+            lower[index] = np.maximum(lower[index], each.lower)
+            upper[index] = np.minimum(upper[index], each.upper)
+            rows.append(index)
+        return System(tuple(constraints), limits, tuple(rows), Polyhedron(A, lower, upper))
+
+    def shares(self, mu: np.ndarray) -> list[np.ndarray]:
+        """Each constraint's part of μ. A bound that several state goes to the first tightest."""
+        left, shares = mu.copy(), []
+        for index, own in zip(self.rows, self.limits, strict=True):
+            pressed = np.where(left[index] > 0, own.upper, own.lower)
+            shares.append(np.where(pressed == self.polyhedron.limit(left)[index], left[index], 0.0))
+            left[index] -= shares[-1]
+        return shares
+
+    def require_feasible(self) -> None:
+        """Raise if a non-negative mix of the limits reads 0 ≥ 1 (Farkas' lemma)."""
+        sides, d = self.polyhedron, self.polyhedron.d
+        pushes = np.zeros((2, len(sides.lower)))
+        if (crossed := sides.lower > sides.upper).any():
+            pushes[:, np.argmax(crossed)] = 1.0
+            self._refuse(pushes)
+        involved = np.concatenate([sides.A.any(axis=0), np.ones(len(sides.A), dtype=bool)])
+        low, high = (np.flatnonzero(involved & np.isfinite(v)) for v in (sides.lower, sides.upper))
+        h = np.concatenate([sides.lower[low], -sides.upper[high]])
+        nearest = np.clip(0.0, sides.lower[:d], sides.upper[:d])
+        if not sides.violation(nearest).any() or len(h) * involved.sum() > 10**8:
+            return
+        G = np.vstack([sides.rows(low), -sides.rows(high)])[:, involved[:d]]
+        scaled = G / np.abs(sides.A[:, involved[:d]]).max(axis=0)
+        length = np.where(scaled.any(axis=1), np.linalg.norm(scaled, axis=1), np.abs(h) + 1e-300)
+        generators = np.column_stack([scaled, h / np.abs(h / length).max()]) / length[:, None]
+        goal = np.eye(1, generators.shape[1], generators.shape[1] - 1)[0]
+        weights = nnls(generators.T, goal, maxiter=30 * max(generators.shape))[0]
+        weights = np.where(weights > 1e-12 * weights.max(), weights, 0.0) / length
+        allowance = 16 * (len(h) + 4) * EPS
+        cancels = (np.abs(weights @ G) <= allowance * (weights @ np.abs(G))).all()
+        if cancels and weights @ h > allowance * (weights @ np.abs(h)):
+            pushes[0, low], pushes[1, high] = weights[: len(low)], weights[len(low) :]
+            self._refuse(pushes)
+
+    def _refuse(self, pushes: np.ndarray) -> None:
+        shares = zip(self.constraints, self.shares(-pushes[0]), self.shares(pushes[1]), strict=True)
+        conflict = [constraint for constraint, low, high in shares if low.any() or high.any()]
+        raise InfeasibleError(
+            f"No coefficients satisfy {' together with '.join(map(repr, conflict))}. "
+            f"Loosen or remove {'one of them' if len(conflict) > 1 else 'it'}.",
+            conflict=conflict,
+        )
+
+
+def listed(constraints: Any) -> tuple[Constraint, ...]:
+    """A user's ``constraints=`` as a tuple."""
+    several = isinstance(constraints, list | tuple)
+    items = () if constraints is None else tuple(constraints) if several else (constraints,)
+    for item in items:
+        if not isinstance(item, Constraint):
+            raise InputError(
+                f"constraints holds {item!r}, which is not a constraint of convexlin. Use instances "
+                "from convexlin.constraints, such as NonNegative() or Linear(A, lower, upper).",
+                argument="constraints",
+            )
+    return items

@@ -1,0 +1,88 @@
+"""`Model.certify`: the bounds that a point from anywhere earns."""
+
+from __future__ import annotations
+
+import contextlib
+import math
+from dataclasses import replace
+from typing import Any
+
+from convexlin.arrays import validate
+from convexlin.arrays.backend import to_host
+from convexlin.certificate.certificate import Certificate
+from convexlin.certificate.referee import Referee
+from convexlin.declaration import Declaration
+from convexlin.errors import InputError, NoMinimizerError, NotSeparableError
+from convexlin.solvers.loop import Run
+from convexlin.solvers.progress import Progress
+from convexlin.solvers.routes import plan
+from convexlin.solving import make_budget, placed
+from convexlin.spec import Point, Spec
+
+
+def certify(
+    declaration: Declaration, w: Any, b: Any, alpha: Any, dual_coef: Any, tol: float
+) -> Certificate:
+    spec, budget = placed(declaration, "auto", None), make_budget(tol)
+    point = _point(declaration, spec, w, b, alpha, dual_coef)
+    verdict = Referee(spec, budget.tol).judge(point, thorough=True, as_given=point.w is not None)
+    bounds = verdict.certificate
+    needs_search = point.u is None or spec.sides or (point.w is None and not spec.penalty.ridge)
+    if bounds.certified or not needs_search or not math.isfinite(bounds.upper):
+        return bounds
+    # Multipliers guessed from an inexact point are poor. Better ones show how far it really is.
+    finer = replace(budget, tol=max(budget.tol / 100, 1e-10))
+    search = Run(Referee(spec, finer.tol), finer, Progress(False, finer.tol))
+    with contextlib.suppress(NoMinimizerError, NotSeparableError):
+        found = search.follow(plan(spec, "auto", "auto", finer))
+        if point.w is None:  # the multipliers are on trial, so only the upper bound may improve
+            return replace(bounds, upper=min(bounds.upper, found.certificate.upper))
+        if bounds.lower < found.certificate.lower <= bounds.upper:
+            notes = dict.fromkeys(bounds.assumptions + found.certificate.assumptions)
+            return replace(bounds, lower=found.certificate.lower, assumptions=tuple(notes))
+    return bounds
+
+
+def _point(declaration: Declaration, spec: Spec, w: Any, b: Any, alpha: Any, beta: Any) -> Point:
+    n, rows = declaration.rows.n, spec.rows
+    if (w is None and alpha is None and beta is None) or not (w is None or beta is None):
+        raise InputError(
+            "certify needs one point: pass w= and b=, or dual_coef= and b=, or alpha=.",
+            argument="w",
+        )
+    if w is not None and spec.gram:
+        raise InputError(
+            "A model with a nonlinear kernel has no w. Pass alpha=, or dual_coef= and b=.",
+            argument="w",
+        )
+    if w is not None:
+        w = validate.vector(_squeezed(w), "w", rows.d, "column of X")
+    if beta is not None:
+        beta = validate.vector(_squeezed(beta), "dual_coef", n)
+        w = declaration.compress(beta)
+        if not spec.gram:
+            w = declaration.rows.whole.X.transposed_times(declaration.rows.place.put(beta))
+        elif (declaration.expand(w) != beta).any():
+            raise InputError(
+                "dual_coef is not zero on a row whose sample_weight is. Such rows are left out of "
+                "the model, so set those entries to zero.",
+                argument="dual_coef",
+            )
+    if b is not None:
+        b = float(validate.vector(to_host(b).reshape(-1), "b", 1, "model")[0])
+        if b and not spec.intercept:
+            raise InputError(
+                f"b={b:g}, but this model has intercept=False. Leave b out.", argument="b"
+            )
+    u = None
+    if alpha is not None:
+        values = declaration.compress(validate.vector(_squeezed(alpha), "alpha", n))
+        parts, signed = rows.split(rows.place.put(values)), spec.loss.classifies
+        u = rows.map(lambda k, part: -part * (k.y if signed else 1.0) / k.c, parts)
+    return Point(w, b, u)
+
+
+def _squeezed(values: Any) -> Any:
+    """scikit-learn keeps a binary classifier's coefficients in a matrix of one row."""
+    shape = getattr(values, "shape", ())
+    return values[0, :] if len(shape) == 2 and shape[0] == 1 else values

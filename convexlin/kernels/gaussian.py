@@ -1,0 +1,108 @@
+"""k(x, z) = exp(-γ‖x - z‖²) = exp(-‖x - z‖² / (2σ²)).
+
+Expanding the square gives a block as one matrix product, but loses about d γ‖x‖² roundings. So the
+rows are centred first, and rows that are still too far apart are subtracted one by one.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from convexlin.arrays import validate
+from convexlin.arrays.backend import EPS, Array
+from convexlin.arrays.matrix import Dense, Matrix, cross, row_squares
+from convexlin.errors import InputError
+from convexlin.kernels.base import Evaluator, Kernel
+
+_TOLERATED = 1e-10
+"""The relative error above which the expansion gives way to differences."""
+
+
+@dataclass(frozen=True, init=False)
+class Gaussian(Kernel):
+    """The Gaussian (RBF) kernel exp(-‖x - z‖² / (2 sigma²)), or exp(-gamma ‖x - z‖²).
+
+    >>> Gaussian(sigma=0.5)
+    Gaussian(gamma=2.0)
+    """
+
+    gamma: float
+
+    nonnegative = True
+    strictly_definite = True
+
+    def __init__(self, sigma: float | None = None, *, gamma: float | None = None) -> None:
+        if (sigma is None) == (gamma is None):
+            raise InputError(
+                f"Gaussian got sigma={sigma!r} and gamma={gamma!r}. Give exactly one of them; "
+                "they are related by gamma = 1 / (2 sigma²).",
+                argument="sigma",
+            )
+        if sigma is not None:
+            gamma = 0.5 / validate.number(sigma, "sigma", low=1e-150, high=1e150) ** 2
+        object.__setattr__(self, "gamma", validate.number(gamma, "gamma"))
+
+    @property
+    def sigma(self) -> float:
+        return math.sqrt(0.5 / self.gamma)
+
+    @property
+    def definite(self) -> bool:
+        return True
+
+    def against(self, B: Matrix, precise: bool = False) -> Evaluator:
+        xp = B.place.xp
+        if B.is_sparse:
+            norms = row_squares(B)
+            return lambda A: self._exp(row_squares(A)[:, None] + norms - 2 * cross(A, B))
+        if precise:
+            return lambda A: self._exp(_distances(A.dense(), B.data))
+        centre = xp.mean(B.data, axis=0)
+        right, right_norms = _centred(B.data, centre)
+        right = xp.concat([2 * right, -xp.ones_like(right_norms), -right_norms], axis=1)
+        right *= self.gamma
+
+        def evaluate(A: Matrix) -> Array:
+            left, norms = _centred(A.dense(), centre)
+            if self._lost(B, max(float(xp.max(v)) for v in (norms, right_norms))) > _TOLERATED:
+                return self._exp(_distances(A.dense(), B.data))
+            exponent = xp.concat([left, norms, xp.ones_like(norms)], axis=1) @ right.T
+            return np.exp(exponent, out=exponent) if xp is np else xp.exp(exponent)
+
+        return evaluate
+
+    def rounding(self, X: Matrix, precise: bool) -> tuple[float, Array]:
+        xp, (n, d) = X.place.xp, X.shape
+        if X.is_sparse:
+            lost = self._lost(X, float(xp.max(row_squares(X))))
+            return math.expm1(min(lost, 700.0)), X.place.full(n, 1e-150 if lost < 1 else 1.0)
+        subtracted = X.place.full(n, math.sqrt((d + 8) * EPS / 4))  # since t exp(-t) < 1/2
+        if precise:
+            return 4 * EPS, subtracted
+        centre = xp.mean(X.data, axis=0)
+        radius = max(float(xp.max(_centred(part.data, centre)[1])) for _, part in X.pieces())
+        return min(self._lost(X, 4 * radius), _TOLERATED), subtracted
+
+    def _lost(self, X: Matrix, squared_radius: float) -> float:
+        """A bound on the exponent's error, for rows within a radius of the centre."""
+        return (3 * (X.longest_row + 6) * self.gamma * squared_radius + 4) * EPS
+
+    def _exp(self, distances: Array) -> Array:
+        xp = Dense(distances).place.xp
+        return xp.exp(-self.gamma * abs(distances))
+
+
+def _centred(rows: Array, centre: Array) -> tuple[Array, Array]:
+    centred = Dense(rows - centre)
+    return centred.data, row_squares(centred)[:, None]
+
+
+def _distances(A: Array, B: Array) -> Array:
+    if isinstance(A, np.ndarray):
+        from scipy.spatial.distance import cdist
+
+        return cdist(A, B, "sqeuclidean")
+    return sum((A[:, j : j + 1] - B[:, j]) ** 2 for j in range(A.shape[1]))

@@ -1,0 +1,130 @@
+"""The Gram matrix K of the training rows, computed in blocks and never held unless it is small."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+from convexlin.arrays.backend import Array, Place
+from convexlin.arrays.matrix import BLOCK_ENTRIES, Dense, Matrix
+from convexlin.kernels.base import Kernel, Precomputed
+
+
+def blocks(
+    kernel: Kernel, A: Matrix, anchors: Matrix, precise: bool = False
+) -> Iterator[tuple[slice, Array]]:
+    """k(A, anchors), a run of rows at a time."""
+    evaluate = kernel.against(anchors, precise)
+    width = anchors.shape[0] + (0 if A.is_sparse else A.shape[1])
+    for run, piece in A.pieces(max(width // 64, 1) if A.place.is_accelerator else width):
+        yield run, evaluate(piece)
+
+
+@dataclass(frozen=True)
+class Gram:
+    """K for ``kernel`` on the rows ``X``.
+
+    ``conditional`` is 0 if K is positive semidefinite. If it is so only on vectors that sum to
+    zero, it is the largest |Kᵢⱼ|. ``assumptions`` say what is known of K beyond its construction.
+    """
+
+    kernel: Kernel
+    X: Matrix
+    conditional: float = 0.0
+    assumptions: tuple[str, ...] = ()
+    _rounding: dict[bool, tuple[float, Array]] = field(default_factory=dict, init=False, repr=False)
+
+    @staticmethod
+    def of(kernel: Kernel, X: Matrix) -> Gram:
+        # A few columns cost less dense than one block of K does, and can then be centred.
+        narrow = X.shape[0] * X.shape[1] <= max(8 * X.entries, 16 * BLOCK_ENTRIES)
+        gram = Gram(kernel, Dense(X.dense()) if X.is_sparse and narrow else X)
+        gram.rounding(False)  # refuses a kernel that would overflow
+        return gram
+
+    @property
+    def n(self) -> int:
+        return self.X.shape[0]
+
+    @cached_property
+    def every_row(self) -> Array:
+        return self.X.place.xp.arange(self.n, device=self.X.place.device)
+
+    def rounding(self, precise: bool) -> tuple[float, Array]:
+        if precise not in self._rounding:
+            self._rounding[precise] = self.kernel.rounding(self.X, precise)
+        return self._rounding[precise]
+
+    def blocks(
+        self, columns: Array, rows: Array | None = None, precise: bool = False
+    ) -> Iterator[tuple[slice, Array]]:
+        """K[rows, columns], a run of rows at a time."""
+        A = self.X if rows is None else self.X.take(rows)
+        return blocks(self.kernel, A, self.kernel.anchors(self.X, columns), precise)
+
+    def matrix(self, index: Array | None = None, precise: bool = False) -> Array:
+        """K[index, index] as one new array."""
+        columns = self.every_row if index is None else index
+        size, place = columns.shape[0], self.X.place
+        result = place.xp.empty((size, size), dtype=place.xp.float64, device=place.device)
+        for run, block in self.blocks(columns, index, precise):
+            result[run, :] = block
+        return result
+
+    def times(self, beta: Array) -> Array:
+        """K β, from the columns where β is not zero."""
+        xp = self.X.place.xp
+        used = xp.nonzero(beta)[0]
+        if used.shape[0] == 0:
+            return xp.zeros_like(beta)
+        if isinstance(self.kernel, Precomputed):
+            return self.X.times(beta)
+        coefficients = xp.take(beta, used)
+        return xp.concat([block @ coefficients for _, block in self.blocks(used)])
+
+    def apply(self, V: Array) -> Array:
+        """K V for a matrix V with few columns. K is symmetric, so half of it is computed."""
+        if isinstance(self.kernel, Precomputed):
+            return self.X.times(V)
+        result = 0 * V
+        for run in self._runs(2048):
+            later = self.every_row[run.start :]
+            for part, block in self.blocks(self.every_row[run], later):
+                rows = slice(run.start + part.start, run.start + part.stop)
+                result[rows, :] += block @ V[run, :]
+                below = min(max(run.stop - rows.start, 0), block.shape[0])
+                if below < block.shape[0]:
+                    result[run, :] += block[below:, :].T @ V[rows.start + below : rows.stop, :]
+        return result
+
+    def diagonal(self) -> Array:
+        xp = self.X.place.xp
+        squares = (self.matrix(self.every_row[run]) for run in self._runs(256))
+        return xp.concat([xp.linalg.diagonal(square) + 0.0 for square in squares])
+
+    def _runs(self, length: int) -> list[slice]:
+        return [slice(i, min(i + length, self.n)) for i in range(0, self.n, length)]
+
+    def held(self) -> Gram:
+        """The same matrix, computed once and kept."""
+        if isinstance(self.kernel, Precomputed) and not self.X.is_sparse:
+            return self
+        return self.restricted(self.every_row, hold=True)
+
+    def restricted(self, index: Array, *, hold: bool) -> Gram:
+        """The Gram matrix of some rows; with ``hold``, computed once and kept."""
+        if hold or isinstance(self.kernel, Precomputed):
+            return replace(self, kernel=Precomputed(), X=Dense(self.matrix(index)))
+        return replace(self, X=self.X.take(index))
+
+    @cached_property
+    def typical(self) -> float:
+        """About the mean squared distance of a row from the centre, in feature space."""
+        xp = self.X.place.xp
+        sample = self.matrix(self.every_row[:: max(self.n // 100, 1)])
+        diagonal = float(xp.mean(xp.linalg.diagonal(sample)))
+        return max(diagonal - float(xp.mean(sample)), 1e-14 * abs(diagonal)) or 1.0
+
+    def to(self, place: Place) -> Gram:
+        return self if place == self.X.place else replace(self, X=self.X.to(place))

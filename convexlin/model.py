@@ -1,0 +1,195 @@
+"""`Model`: one declaration of a loss, a penalty and perhaps a kernel or side constraints."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import cvxpy as cp
+
+from convexlin import formulations, judging, solving
+from convexlin.arrays import validate
+from convexlin.arrays.backend import HOST
+from convexlin.certificate.certificate import Certificate
+from convexlin.constraints import Constraint
+from convexlin.declaration import declare
+from convexlin.errors import InputError
+from convexlin.kernels import Kernel
+from convexlin.losses import Loss
+from convexlin.penalties import Penalty
+from convexlin.results.solution import Solution
+from convexlin.solvers.progress import Step
+from convexlin.solvers.routes import FORMS, SOLVERS, plan
+from convexlin.spec import Spec
+from convexlin.verify import Report, verify
+
+_LARGEST_DECLARED_KERNEL = 10_000
+_LARGEST_DECLARED_DESIGN = 10**8
+
+
+class Model:
+    """minimize  C Σ sᵢ loss(f(xᵢ), yᵢ) + penalty(w),  with f(x) = wᵀx + b and weights s.
+
+    ``X`` is an array, a SciPy sparse matrix, a DataFrame, or a PyTorch or CuPy array. It is never
+    changed. Above 32 MB it is not copied either, so leave it as it is while the model is in use.
+    A classifier's ``y`` holds any two labels; the larger in sorted order is the positive class.
+    The intercept b is never penalized. A ``kernel`` needs the L2 penalty. One that is not positive
+    semidefinite by construction is tested, or beyond 5,000 rows needs ``assume_psd=True``.
+
+    >>> import convexlin as cl
+    >>> X, y = [[0.0], [1.0], [2.0], [3.0], [4.0]], [0.0, 1.0, 2.0, 3.0, 40.0]
+    >>> Model(X, y, loss=cl.losses.Quantile(0.5)).solve().w.round(6)
+    array([1.])
+    """
+
+    def __init__(
+        self,
+        X: Any,
+        y: Any,
+        loss: Loss,
+        penalty: Penalty | None = None,
+        C: float = 1.0,
+        kernel: Kernel | Callable[[Any, Any], Any] | None = None,
+        *,
+        sample_weight: Any = None,
+        intercept: bool = True,
+        constraints: Sequence[Constraint] | Constraint = (),
+        assume_psd: bool = False,
+    ) -> None:
+        self._declaration = declare(
+            X, y, loss, penalty, C, kernel, sample_weight, intercept, constraints, assume_psd
+        )
+        self._penalty, self._C = penalty, float(C)
+
+    @property
+    def loss(self) -> Loss:
+        return self._declaration.unchecked.loss
+
+    @property
+    def penalty(self) -> Penalty | None:
+        return self._penalty
+
+    @property
+    def C(self) -> float:
+        return self._C
+
+    @property
+    def kernel(self) -> Kernel | None:
+        return self._declaration.kernel
+
+    @property
+    def intercept(self) -> bool:
+        return self._declaration.unchecked.intercept
+
+    @property
+    def constraints(self) -> tuple[Constraint, ...]:
+        return self._declaration.system.constraints if self._declaration.system else ()
+
+    @property
+    def n_samples(self) -> int:
+        return self._declaration.rows.n
+
+    @property
+    def n_features(self) -> int:
+        return self._declaration.rows.d
+
+    def primal(self) -> cp.Problem:
+        """A new CVXPY problem in the variables ``w`` (``beta`` with a kernel), ``b`` and ``xi``."""
+        return formulations.primal(self._readable()).problem
+
+    def dual(self) -> cp.Problem:
+        """A new CVXPY problem in the variable ``alpha``, whose maximum is the primal's minimum."""
+        return formulations.dual(self._readable()).problem
+
+    def solve(
+        self,
+        solver: str = "auto",
+        *,
+        form: str = "auto",
+        tol: float = 1e-6,
+        device: Any = None,
+        max_iter: int | None = None,
+        time_limit: float | None = None,
+        memory: float | str | None = None,
+        seed: int | None = 0,
+        progress: bool | Callable[[Step], Any] | None = None,
+        strict: bool = True,
+    ) -> Solution:
+        """Solve to a certified relative duality gap of ``tol``, or raise.
+
+        Args:
+            solver: "clarabel" or "osqp" (through CVXPY), "first_order", or "auto".
+            form: "primal" or "dual", for the CVXPY solvers.
+            device: "cuda", or a device of an array library. By default, where ``X`` is.
+            max_iter: The most iterations; for a CVXPY solver, of that solver.
+            time_limit: Seconds, checked between iterations.
+            memory: Bytes, or text such as "500 MB", for kernel blocks and preconditioners.
+            seed: Seeds the rows that are sampled. The same seed gives the same answer.
+            progress: Whether to show a bar, or a function to call with each step of the history.
+                By default, long solves show one in a terminal or a notebook.
+            strict: If False, a gap above ``tol`` warns in place of raising `NotCertifiedError`.
+        """
+        solver = validate.choice(solver, "solver", ("auto", *SOLVERS))
+        form, strict = (
+            validate.choice(form, "form", ("auto", *FORMS)),
+            validate.flag(strict, "strict"),
+        )
+        budget = solving.make_budget(tol, max_iter, time_limit, memory, seed)
+        spec = solving.placed(self._declaration, solver, device)
+        routes = plan(spec, solver, form, budget)
+        return solving.insist(
+            *solving.run(self._declaration, spec, routes, budget, progress), strict
+        )
+
+    def certify(
+        self,
+        w: Any = None,
+        b: Any = None,
+        *,
+        alpha: Any = None,
+        dual_coef: Any = None,
+        tol: float = 1e-6,
+    ) -> Certificate:
+        """Judge a point from anywhere: ``w`` (or ``dual_coef``) and ``b``, or ``alpha``, or both.
+
+        ``upper`` bounds the given point's objective. Without ``b``, the best intercept is taken.
+        Without ``alpha``, multipliers are searched for, which can take as long as a solve; the gap
+        is then the point's own distance from the optimum. ``alpha`` is first made feasible.
+        """
+        return judging.certify(self._declaration, w, b, alpha, dual_coef, tol)
+
+    def verify(
+        self,
+        *,
+        tol: float = 1e-6,
+        device: Any = None,
+        time_limit: float | None = None,
+        solvers: Sequence[str] | None = None,
+        progress: bool | None = None,
+    ) -> Report:
+        """Solve by every route, judge each alone, and compare them. ``time_limit`` is for all.
+
+        A route that falls short is reported. Only a proof that there is no solution raises.
+        """
+        return verify(self._declaration, repr(self), tol, device, time_limit, solvers, progress)
+
+    def _readable(self) -> Spec:
+        n, entries = self.n_samples, self._declaration.rows.entries
+        if n > _LARGEST_DECLARED_KERNEL if self.kernel else entries > _LARGEST_DECLARED_DESIGN:
+            what = f"the {n:,} x {n:,} kernel matrix" if self.kernel else "X"
+            raise InputError(
+                f"As a CVXPY problem this model holds several copies of {what}, "
+                f"{8e-9 * (n * n if self.kernel else entries):,.1f} GB each. Use "
+                'solve(solver="first_order"), which never forms them, or declare it on fewer rows.',
+                argument="X",
+            )
+        return self._declaration.readable().to(HOST)
+
+    def __repr__(self) -> str:
+        parts = [f"{self.n_samples:,} x {self.n_features:,}", f"loss={self.loss!r}"]
+        parts += [f"penalty={self.penalty!r}"] * (self.penalty is not None)
+        parts += [f"C={self.C:g}"] * (self.C != 1 or (self.loss.classifies and not self.loss.hard))
+        parts += [f"kernel={self.kernel!r}"] * (self.kernel is not None)
+        parts += ["intercept=False"] * (not self.intercept)
+        parts += [f"constraints={list(self.constraints)!r}"] * bool(self.constraints)
+        return f"Model({', '.join(parts)})"

@@ -1,0 +1,98 @@
+"""What a penalty must say about itself.
+
+A penalty is a sum Σ g(wⱼ) over the coefficients, with g convex and g ≥ g(0) = 0. Its conjugate
+g*(v) = sup_w (v w - g(w)) is finite for |v| ≤ ``radius``.
+"""
+
+from __future__ import annotations
+
+import math
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any
+
+from convexlin.arrays.backend import Array, clip
+from convexlin.terms import Terms, scaled
+
+
+class Penalty(ABC):
+    """A convex penalty. Numeric methods work coefficient by coefficient, in any array library.
+
+    `convexlin.testing.check_penalty` tests a subclass.
+    """
+
+    @abstractmethod
+    def value(self, w: Array) -> Array:
+        """g(w) for each coefficient."""
+
+    @abstractmethod
+    def conjugate(self, v: Array) -> Array:
+        """g*(v) for each coefficient, for |v| ≤ `radius`."""
+
+    @abstractmethod
+    def prox(self, w: Array, step: Array | float) -> Array:
+        """The p that minimizes step g(p) + ½ (p - w)²; ``step`` may differ by coefficient."""
+
+    @abstractmethod
+    def cvxpy_primal(self, w: Any) -> Terms:
+        """Σ g(wⱼ) and its constraints."""
+
+    @abstractmethod
+    def cvxpy_dual(self, v: Any) -> Terms:
+        """Σ g*(vⱼ), which the dual subtracts, and the constraints on v."""
+
+    @property
+    def radius(self) -> Any:
+        """The steepest slope of g."""
+        return math.inf
+
+    @property
+    def ridge(self) -> Any:
+        """The λ of a term λw² in g."""
+        return 0.0
+
+    @property
+    def kink(self) -> Any:
+        """The λ of a term λ|w| in g."""
+        return 0.0
+
+    @property
+    def quadratic(self) -> bool:
+        """Whether g is its `ridge` term alone, possibly zero."""
+        return False
+
+    def smoothed(self, w: Array, v: Array, sigma: Array) -> tuple[Array, Array, Array]:
+        """The point prox(w + v/σ), the slope of g there, and the smoothed penalty's curvature."""
+        shifted = w + v / sigma
+        point = self.prox(shifted, 1 / sigma)
+        step = 1e-6 * abs(shifted) + 1e-100
+        moved = (self.prox(shifted + step, 1 / sigma) - point) / step
+        return point, sigma * (shifted - point), sigma * clip(1 - moved, 0.0, 1.0)
+
+    def rescaled(self, unit: Array, factor: float) -> Penalty:
+        """The penalty w ↦ factor g(unit ∘ w), which the CVXPY routes solve with."""
+        return _Rescaled(self, unit, factor)
+
+
+@dataclass(frozen=True)
+class _Rescaled(Penalty):
+    inner: Penalty
+    unit: Array
+    factor: float
+
+    def value(self, w: Array) -> Array:
+        return self.factor * self.inner.value(self.unit * w)
+
+    def conjugate(self, v: Array) -> Array:
+        return self.factor * self.inner.conjugate(v / (self.factor * self.unit))
+
+    def prox(self, w: Array, step: Array | float) -> Array:
+        return self.inner.prox(self.unit * w, step * self.factor * self.unit**2) / self.unit
+
+    def cvxpy_primal(self, w: Any) -> Terms:
+        expression, constraints = self.inner.cvxpy_primal(scaled(self.unit, w))
+        return self.factor * expression, constraints
+
+    def cvxpy_dual(self, v: Any) -> Terms:
+        expression, constraints = self.inner.cvxpy_dual(v / (self.factor * self.unit))
+        return self.factor * expression, constraints

@@ -1,0 +1,1 @@
+"""What a solve hands back: the solution, its predictions, its KKT report and its file."""

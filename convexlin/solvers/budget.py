@@ -1,0 +1,34 @@
+"""What a solver is asked for, and what it may spend."""
+
+from __future__ import annotations
+
+import math
+import time
+from dataclasses import dataclass, field
+
+import numpy as np
+
+DEFAULT_MEMORY = 2e9
+
+
+@dataclass(frozen=True)
+class Budget:
+    """``deadline`` is on the clock of `time.perf_counter`; ``memory`` is in bytes."""
+
+    tol: float
+    max_iter: int | None = None
+    deadline: float = math.inf
+    memory: float = DEFAULT_MEMORY
+    rng: np.random.Generator = field(default_factory=lambda: np.random.default_rng(0))
+
+    @property
+    def seconds_left(self) -> float:
+        return self.deadline - time.perf_counter()
+
+    @property
+    def expired(self) -> bool:
+        return self.seconds_left <= 0
+
+    def square(self, share: float) -> int:
+        """The side of the largest float64 matrix that fits in a share of the memory."""
+        return int(math.sqrt(share * self.memory / 8))

@@ -1,0 +1,116 @@
+"""Clarabel and OSQP on a compiled CVXPY problem: silent, interruptible, and never trusted.
+
+CVXPY compiles the problem and unpacks the answer. The solvers are called directly in between,
+because CVXPY hides an unfinished iterate, warns about statuses, and turns Ctrl-C into a failure.
+"""
+
+from __future__ import annotations
+
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from types import SimpleNamespace
+from typing import Any
+
+import clarabel
+import cvxpy as cp
+import numpy as np
+import osqp
+import scipy.sparse as sp
+from cvxpy.reductions.solvers.conic_solvers.clarabel_conif import dims_to_solver_cones
+
+from convexlin.solvers.budget import Budget
+
+_OSQP_TURN = threading.Lock()
+"""OSQP swaps the process's SIGINT handler while it runs; overlapping runs would lose Python's."""
+_OSQP_WORK = 2e9
+"""Iterations times matrix entries that one OSQP attempt may spend."""
+
+
+def solve(problem: cp.Problem, solver: str, careful: bool, budget: Budget) -> bool:
+    """Fill in the problem's values from wherever the solver ended. False if that is nowhere."""
+    data, chain, inverse = problem.get_problem_data(solver.upper(), solver_opts={})
+    matrices = (data[key] for key in ("P", "A", "F") if data.get(key) is not None)
+    if not all(np.isfinite(matrix.data).all() for matrix in matrices):
+        return False
+    raw = (_clarabel if solver == "clarabel" else _osqp)(data, careful, budget)
+    if raw is None or not np.isfinite(raw.x).all():
+        return False
+    solution = chain.invert(raw, inverse)
+    for variable in problem.variables():
+        variable.save_value(solution.primal_vars[variable.id])
+    for constraint in problem.constraints:
+        constraint.save_dual_value(solution.dual_vars[constraint.id])
+    return True
+
+
+def _clarabel(data: dict[str, Any], careful: bool, budget: Budget) -> Any:
+    settings = clarabel.DefaultSettings()
+    settings.verbose = False
+    settings.max_iter = min(budget.max_iter or 200, 10**6)
+    settings.tol_gap_abs = settings.tol_gap_rel = settings.tol_feas = 1e-13 if careful else 1e-9
+    settings.tol_infeas_abs = settings.tol_infeas_rel = 1e-14
+    if careful:
+        settings.static_regularization_constant = 1e-12
+    if data["dims"].exp:  # a longer step often strands the iterate at the cone's boundary
+        settings.max_step_fraction = 0.9
+    size = data["c"].size
+    P = data["P"] if "P" in data else sp.csc_array((size, size))
+    cones = dims_to_solver_cones(data["dims"])
+    solver = clarabel.DefaultSolver(P, data["c"], data["A"], data["b"], cones, settings)
+    with _deferred_interrupt() as interrupted:
+        solver.set_termination_callback(lambda _: bool(interrupted) or budget.expired)
+        result = solver.solve()
+    if "Infeasible" in str(result.status):
+        return None
+    return SimpleNamespace(
+        x=np.array(result.x), z=np.array(result.z), status="Solved", obj_val=0.0,
+        solve_time=result.solve_time, iterations=result.iterations,
+    )  # fmt: skip
+
+
+def _osqp(data: dict[str, Any], careful: bool, budget: Budget) -> Any:
+    A = sp.csc_matrix(sp.vstack([data["A"], data["F"]]))
+    P = sp.csc_matrix(data["P"])
+    upper = np.concatenate([data["b"], data["G"]])
+    lower = np.concatenate([data["b"], np.full(len(data["G"]), -np.inf)])
+    iterations = int(np.clip(_OSQP_WORK / (A.nnz + P.nnz + 10 * len(upper) + 1), 500, 20_000))
+    accuracy = 1e-10 if careful else 1e-7
+    solver = osqp.OSQP()
+    with _OSQP_TURN:
+        try:
+            solver.setup(
+                P, data["q"], A, lower, upper, verbose=False,
+                polishing=False,  # it can print, whatever verbose says; the route polishes itself
+                eps_abs=accuracy, eps_rel=accuracy, eps_prim_inf=1e-12, eps_dual_inf=1e-12,
+                max_iter=min(budget.max_iter or iterations, 10**9),
+                time_limit=float(np.clip(budget.seconds_left, 1e-3, 1e9)),
+            )  # fmt: skip
+        except osqp.OSQPException:
+            return None
+        result = solver.solve(raise_error=False)
+    status = osqp.SolverStatus(result.info.status_val).name
+    if status == "OSQP_SIGINT":
+        signal.raise_signal(signal.SIGINT)
+    if "INFEASIBLE" in status or "NON_CVX" in status or result.x is None:
+        return None
+    result.info.status_val = int(osqp.SolverStatus.OSQP_SOLVED)
+    return result
+
+
+@contextmanager
+def _deferred_interrupt() -> Iterator[list[int]]:
+    """Note Ctrl-C while native code runs, since an exception cannot cross it, and deliver it after."""
+    received: list[int] = []
+    in_main = threading.current_thread() is threading.main_thread()
+    if not (in_main and callable(signal.getsignal(signal.SIGINT))):
+        yield received
+        return
+    previous = signal.signal(signal.SIGINT, lambda number, _: received.append(number))
+    try:
+        yield received
+    finally:
+        signal.signal(signal.SIGINT, previous)
+        if received:
+            signal.raise_signal(signal.SIGINT)

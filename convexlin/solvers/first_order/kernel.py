@@ -1,0 +1,115 @@
+"""The augmented Lagrangian method in a kernel's feature space.
+
+The gradient in that space is r = 2λβ + c u. It is preconditioned by the curved rows B alone: the
+others' coefficients follow directly, and theirs solve (K_BB + diag(2λ/h)) dβ_B + db = rhs.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator
+
+from convexlin.arrays.backend import Array, clip, indicator, read
+from convexlin.arrays.linalg import add_diagonal, positive_solver
+from convexlin.kernels.gram import Gram
+from convexlin.losses.base import value_and_gap
+from convexlin.solvers.budget import Budget
+from convexlin.solvers.first_order.nystrom import conjugate_gradients
+from convexlin.solvers.first_order.steps import line_search
+from convexlin.solvers.first_order.terms import first_sigma, slope_and_curvature
+from convexlin.spec import Point, Spec
+
+_FACTORED_ROWS = 4000
+
+
+def kernel_lagrangian(spec: Spec, start: Point | None, budget: Budget) -> Iterator[Point]:
+    assert spec.gram
+    rows, loss, fold, lam = spec.rows, spec.loss, spec.fold, spec.penalty.ridge
+    xp, (_, y, c), gram = rows.place.xp, rows.whole, spec.gram
+    centre = rows.join(start.u) if start and start.u else 0 * y
+    beta, b = -c * centre / (2 * lam), float(start.b) if start else spec.targets.centre
+    sigma = (start and start.sigma) or first_sigma(spec, gram.typical)
+    offset, tilt = (fold.offset, fold.b_tilt) if fold else (0 * y, 0.0)
+    K_beta = gram.times(beta)
+    steps, record, waited = 0, math.inf, 0
+    while waited < (5 if loss.smooth else 60):
+        z = K_beta + offset + b
+        u, h = slope_and_curvature(loss, z, y, centre, sigma)
+        residual = 2 * lam * beta + c * u
+        imbalance = xp.sum(c * u) - tilt if spec.intercept else None
+        # A curved row's coefficient is more accurate than the slope at its score.
+        slopes = xp.where(h > 0, clip(-2 * lam * beta / c, *loss.domain(y)), u)
+        values, gaps = value_and_gap(loss, z, y, slopes)
+        value, gap, drift, top = read(
+            c @ values + lam * (beta @ K_beta) - tilt * b + (fold.value if fold else 0.0),
+            c @ gaps,
+            c @ (u - centre) ** 2 / sigma,
+            xp.max(abs(u)),
+        )
+        size = abs(value) or 1e-300
+        point = Point(None, b, rows.split(slopes), None, gap / size, sigma)
+        if loss.smooth and steps:  # known before the costly direction is
+            yield point
+        d_beta, db = _direction(gram, residual, imbalance, c * h, lam, budget)
+        K_d = gram.times(d_beta)
+        dz = K_d + db
+        linear, quadratic, start_slope = read(
+            2 * lam * (beta @ K_d) - tilt * db, 2 * lam * (d_beta @ K_d), (c * u) @ dz
+        )
+        start_slope += linear
+        if not math.isfinite(start_slope + value):
+            return
+        if not loss.smooth:
+            yield Point(None, b, point.u, None, (gap + abs(start_slope)) / size, sigma)
+        progress = gap + abs(start_slope)
+        record, waited = (progress, 0) if progress < 0.9 * record else (record, waited + 1)
+
+        def along(t: float) -> list[float]:
+            u, h = slope_and_curvature(loss, z + t * dz, y, centre, sigma)  # noqa: B023
+            first, second = read((c * u) @ dz, (c * h) @ dz**2)  # noqa: B023
+            return [first + linear + t * quadratic, second + quadratic]  # noqa: B023
+
+        solved = -start_slope <= 0.1 * drift
+        if not loss.smooth and steps and solved:
+            growth = 10.0 if steps <= 3 else 3.0
+            centre, steps = u, 0
+            sigma = min(sigma * growth, max(sigma, 1e9 * top / spec.targets.spread))
+            continue
+        # The full step also clears what K cannot see, which a line search is blind to.
+        t = line_search(along, start_slope, 0.1)[0] if -start_slope > 1e-14 * size else 1.0
+        beta, K_beta, b = beta + t * d_beta, K_beta + t * K_d, b + t * float(db)
+        steps += 1
+
+
+def _direction(
+    gram: Gram, residual: Array, imbalance: Array, h: Array, lam: float, budget: Budget
+) -> tuple[Array, Array]:
+    """Newton's step for β and b. ``imbalance`` is the gradient in b, or None without one."""
+    xp = gram.X.place.xp
+    curved = h > 1e-12 * xp.max(h)
+    band = xp.nonzero(curved)[0]
+    d_beta = -residual * indicator(~curved) / (2 * lam)
+    if band.shape[0] == 0:
+        return d_beta, 0.0 if imbalance is None else -imbalance * gram.typical / (2 * lam)
+    h_band = xp.take(h, band)
+    right = -xp.take(residual, band) / h_band - xp.take(gram.times(d_beta), band)
+    solve = _band_solver(gram, band, 2 * lam / h_band, budget)
+    if imbalance is None:
+        (d_band,), db = solve([right]), 0.0
+    else:  # the step must leave 1ᵀβ where the intercept's condition wants it
+        d_band, ones = solve([right, xp.ones_like(right)])
+        needed = (imbalance - xp.sum(residual)) / (2 * lam) - xp.sum(d_beta)
+        db = (xp.sum(d_band) - needed) / xp.sum(ones)
+        d_band = d_band - db * ones
+    position = xp.cumulative_sum(xp.astype(curved, xp.int64))
+    return xp.where(curved, xp.take(xp.concat([d_band[:1], d_band]), position), d_beta), db
+
+
+def _band_solver(
+    gram: Gram, band: Array, diagonal: Array, budget: Budget
+) -> Callable[[list[Array]], list[Array]]:
+    """Solve with K_BB + diag(diagonal): by Cholesky, or by conjugate gradients if that is large."""
+    if band.shape[0] <= min(_FACTORED_ROWS, budget.square(0.15)):
+        solve = positive_solver(add_diagonal(gram.matrix(band), diagonal))
+        return lambda sides: [solve(side) for side in sides]
+    return conjugate_gradients(gram, band, diagonal, budget)

@@ -1,0 +1,111 @@
+"""The first-order route: which reductions surround the augmented Lagrangian, for which shape."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from convexlin.arrays.backend import Array, indicator
+from convexlin.arrays.rows import Block, Rows
+from convexlin.arrays.sampling import scattered
+from convexlin.solvers.budget import Budget
+from convexlin.solvers.first_order.kernel import kernel_lagrangian
+from convexlin.solvers.first_order.lagrangian import Lagrangian
+from convexlin.solvers.reductions.band import band, unsettled
+from convexlin.solvers.reductions.columns import active_columns, has_idle_columns
+from convexlin.solvers.reductions.shift import centred_kernel, without_offsets
+from convexlin.solvers.reductions.working_set import working_set
+from convexlin.spec import Point, Spec
+
+_LARGE = 2_000_000
+"""Entries from which passes over X cost more than it does to reduce the problem."""
+_WHOLE_KERNEL = 1500
+
+
+def first_order(spec: Spec, budget: Budget, start: Point | None = None) -> Iterator[Point]:
+    if spec.gram:
+        yield from _kernel(spec, budget, start)
+        return
+    shifted, restore = without_offsets(spec)
+    start = start if shifted is spec else None
+    if has_idle_columns(spec):
+        yield from map(restore, active_columns(shifted, start, _settle_all_columns, budget))
+    else:
+        yield from map(restore, _linear(shifted, budget, start))
+
+
+def settle(spec: Spec, start: Point | None, budget: Budget) -> Point | None:
+    """The first point whose estimated gap is within the budget's, or else the best one."""
+    return _good_enough(first_order(spec, budget, start), budget)
+
+
+def _settle_all_columns(spec: Spec, start: Point | None, budget: Budget) -> Point | None:
+    return _good_enough(_linear(spec, budget, start), budget)
+
+
+def _good_enough(points: Iterator[Point], budget: Budget) -> Point | None:
+    best = None
+    for point in points:
+        best = point if best is None or point.estimate <= best.estimate else best
+        if point.estimate <= budget.tol or budget.expired:
+            break
+    return best
+
+
+def _kernel(spec: Spec, budget: Budget, start: Point | None) -> Iterator[Point]:
+    assert spec.gram
+    n = spec.rows.n
+    if spec.piecewise_linear and n > min(_WHOLE_KERNEL, budget.square(0.5)) and not spec.fold:
+        yield from working_set(spec, start, settle, budget.square(0.5), budget)
+        return
+    if n <= budget.square(0.5):
+        spec = replace(spec, gram=spec.gram.held())
+    centred, restore = centred_kernel(spec) if spec.gram and spec.gram.conditional else (spec, None)
+    points = kernel_lagrangian(centred, start, budget)
+    yield from map(restore, points) if restore else points
+
+
+def _linear(spec: Spec, budget: Budget, start: Point | None) -> Iterator[Point]:
+    rows = spec.rows
+    large = rows.entries + 30 * rows.n > _LARGE
+    method = Lagrangian(spec, start or (_sampled_start(spec, budget) if large else None), budget)
+    may_reduce = large and spec.piecewise_linear and not rows.place.is_accelerator
+    for point in method.points():
+        yield point
+        if may_reduce and method.solved and point.u:
+            (count,) = rows.sums(
+                lambda block, z, u: [indicator(unsettled(spec, block, z, u))],
+                method.loss.z,
+                point.u,
+            )
+            if (size := int(2 * count) + 4 * rows.d) < rows.n / 3:
+                may_reduce = False
+                yield from band(spec, point, settle, size, rows.n // 2, budget)
+
+
+def _sampled_start(spec: Spec, budget: Budget) -> Point | None:
+    """A rough solution on a reweighted share of the rows."""
+    rows = spec.rows
+    share = max(1 / 16, 12 * rows.d / rows.n)
+    if share > 1 / 4 or spec.fold or spec.loss.hard or spec.unpenalized:
+        return None
+    phase = float(budget.rng.random())
+    sample, _ = rows.select(rows.map(lambda block: scattered(block.y, phase) < share))
+    if spec.loss.classifies and rows.n * share - abs(float(rows.place.xp.sum(sample.y))) < 100:
+        return None
+    smaller = replace(spec, rows=Rows(sample._replace(c=sample.c / share)))
+    rough = settle(smaller, None, replace(budget, tol=3e-3))
+    if rough is None or not rough.estimate < 1:
+        return None
+    if not spec.piecewise_linear:
+        return Point(rough.w, rough.b, None, rough.mu)
+
+    def undecided(block: Block) -> Array:
+        low, high = spec.loss.domain(block.y)
+        return (low + high) / 2 + 0 * block.y
+
+    # The smoothing is as wide as the sample's scores are uncertain.
+    sigma = float(np.sqrt(share * rows.n / (rows.d + 1))) / (4 * spec.targets.spread)
+    return Point(rough.w, rough.b, rows.map(undecided), rough.mu, sigma=sigma)

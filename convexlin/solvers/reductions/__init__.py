@@ -1,0 +1,15 @@
+"""Exact reductions of a large problem to small ones, for any solver of small ones.
+
+Each yields points of the whole problem, so that the referee always judges all the data.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TypeAlias
+
+from convexlin.solvers.budget import Budget
+from convexlin.spec import Point, Spec
+
+Inner: TypeAlias = Callable[[Spec, Point | None, Budget], Point | None]
+"""Solves a reduced problem from a start to the budget's ``tol``. None means that it failed."""

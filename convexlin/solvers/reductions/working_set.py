@@ -1,0 +1,88 @@
+"""A kernel model on a working set of rows, with the other multipliers held where they are.
+
+Each round is a step of block ascent on the dual. The set holds the worst violators, then the rows
+on a kink, then the other support vectors for as long as there is room.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from convexlin.arrays.backend import Array, indicator, read
+from convexlin.arrays.rows import Rows
+from convexlin.arrays.sampling import least_rows, scattered
+from convexlin.certificate.recovery import feasible_slopes
+from convexlin.losses.base import value_and_gap
+from convexlin.solvers.budget import Budget
+from convexlin.solvers.reductions import Inner
+from convexlin.spec import Fold, Point, Spec
+
+
+def working_set(
+    spec: Spec, start: Point | None, inner: Inner, capacity: int, budget: Budget
+) -> Iterator[Point]:
+    assert spec.gram
+    rows, gram, lam = spec.rows, spec.gram, spec.penalty.ridge
+    xp, (_, y, c) = rows.place.xp, rows.whole
+    u = rows.join(feasible_slopes(spec, start.u)) if start and start.u else 0 * y
+    b, sigma = (float(start.b), start.sigma) if start else (spec.targets.centre, 0.0)
+    K_beta = gram.times(-c * u / (2 * lam))
+    record, waited, solved = math.inf, 0, False
+    while waited < 15:
+        z = K_beta + b
+        values, gaps = value_and_gap(spec.loss, z, y, u)
+        if spec.loss.hard:
+            gaps = gaps + indicator(y * z < 1) * (1 - y * z) * (xp.sum(abs(u)) or 1.0)
+        value, gap = read(c @ values - (c * u) @ K_beta / 2, c @ gaps)
+        estimate = gap / (abs(value) or 1e-300)
+        if solved:
+            yield Point(None, b, rows.split(u), None, estimate, sigma)
+        record, waited = (estimate, 0) if estimate < 0.9 * record else (record, waited + 1)
+
+        mask = _choose(spec, z, u, c * gaps, capacity, float(budget.rng.random()))
+        index = xp.nonzero(rows.join(mask))[0]
+        chosen, (old,) = rows.select(mask, rows.split(u))
+        part = gram.restricted(index, hold=True)
+        K_own = part.times(-chosen.c * old / (2 * lam))
+        offset = xp.take(K_beta, index) - K_own
+        tilt = float(chosen.c @ old) if spec.intercept else 0.0
+        own = chosen.c @ value_and_gap(spec.loss, K_own + offset + b, chosen.y, old)[0]
+        rest = value - float(own - (chosen.c * old) @ K_own / 2) + tilt * b
+        reduced = replace(spec, rows=Rows(chosen), gram=part, fold=Fold(rest, tilt, offset=offset))
+        accuracy = min(max(estimate / 100, budget.tol / 10 / 3**waited), 1e-2)
+        begin = Point(None, b, reduced.rows.split(old), sigma=sigma / 100)
+        found = inner(reduced, begin, replace(budget, tol=accuracy))
+        if found is None or not found.u:
+            return
+        new = rows.join(rows.scatter(mask, reduced.rows.join(found.u), rows.split(u)))
+        del part, reduced  # the next block must not be held beside this one
+        K_beta = K_beta + gram.times(-c * (new - u) / (2 * lam))
+        u, b, sigma, solved = new, float(found.b), found.sigma, True
+
+
+def _choose(
+    spec: Spec, z: Array, u: Array, gaps: Array, capacity: int, phase: float
+) -> list[Array]:
+    rows, xp, y = spec.rows, spec.rows.place.xp, spec.rows.whole.y
+    support = int(xp.count_nonzero(u))
+    newcomers = min(max(support // 2, 1000), capacity // 3)
+    # Rows that want to rise and rows that want to fall must both enter, or 1ᵀa = 0 holds them all.
+    rising = y > 0 if spec.loss.classifies else z < y
+    noisy = gaps * (0.5 + scattered(y, phase)) * indicator(u == 0)
+    entering = y != y
+    for side in (rising, ~rising):
+        key = rows.split(-noisy * indicator(side))
+        entering = entering | (
+            rows.join(least_rows(rows, key, newcomers // 2)) & side & (noisy > 0)
+        )
+    low, high = spec.loss.domain(y)
+    distance = spec.loss.kink_distance(z, y)
+    nearness = 0 * y if distance is None else 1 / (1 + distance)
+    pressing = indicator((u > low) & (u < high)) + indicator(gaps > 0)
+    urgency = indicator(u != 0) * (1 + pressing * (1 + gaps / (xp.max(gaps) + 1e-300))) + nearness
+    size = support + int(xp.count_nonzero(entering)) + min(newcomers, int(np.sqrt(rows.n)) * 2)
+    return least_rows(rows, rows.split(-urgency - 10 * indicator(entering)), min(size, capacity))

@@ -1,0 +1,57 @@
+"""The table of solvers, and the choice that ``solver="auto"`` makes from it."""
+
+from __future__ import annotations
+
+from convexlin.errors import InputError
+from convexlin.losses import Squared
+from convexlin.solvers.budget import Budget
+from convexlin.solvers.conic import conic, obstacle
+from convexlin.solvers.first_order import first_order
+from convexlin.solvers.loop import Route
+from convexlin.spec import Point, Spec
+
+CVXPY_SOLVERS = ("clarabel", "osqp")
+SOLVERS = (*CVXPY_SOLVERS, "first_order")
+FORMS = ("primal", "dual")
+
+_SMALL_ENTRIES, _SMALL_ROWS, _SMALL_KERNEL = 30_000, 2000, 400
+
+
+def route(spec: Spec, solver: str, form: str, budget: Budget, guide: Point | None = None) -> Route:
+    """One named route. ``guide`` is a point to start from, or to reduce around."""
+    if solver not in CVXPY_SOLVERS:
+        return Route(solver, "primal-dual", lambda: first_order(spec, budget, guide))
+    if form == "auto":
+        form = "dual" if spec.gram else "primal"
+    return Route(solver, form, lambda: conic(spec, solver, form, budget, guide))
+
+
+def plan(
+    spec: Spec, solver: str, form: str, budget: Budget, start: Point | None = None
+) -> list[Route]:
+    """The routes to try, in order."""
+    if solver != "auto":
+        if solver in CVXPY_SOLVERS and (found := obstacle(spec, solver, budget)):
+            remedy = '"clarabel"' if found[0] == "not applicable" else '"first_order"'
+            raise InputError(
+                f"solver={solver!r} cannot solve this problem: {found[1]}. Use solver={remedy}.",
+                argument="solver",
+            )
+        return [route(spec, solver, form, budget, start)]
+    iterative = [route(spec, "first_order", form, budget, start)]
+    if not spec.rows.place.is_host or obstacle(spec, "clarabel", budget):
+        return iterative
+    forms = [form] if form != "auto" else FORMS[:: -1 if spec.gram else 1]
+    declared = [route(spec, "clarabel", each, budget) for each in forms]
+    if form != "auto" or (start is None and _is_small(spec)):
+        return [declared[0], *iterative, *declared[1:]]
+    return [*iterative, declared[0]]
+
+
+def _is_small(spec: Spec) -> bool:
+    rows = spec.rows
+    if spec.gram:
+        return rows.n <= _SMALL_KERNEL
+    # A factorization gives least squares all its digits, which no gap can ask for.
+    exact = isinstance(spec.loss, Squared) and spec.unpenalized and not spec.sides
+    return exact or (rows.n <= _SMALL_ROWS and rows.entries <= _SMALL_ENTRIES)
