@@ -2,19 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from typing import Any
 
+from convexlin.duality.kkt.tree import values_kept
 
-@contextmanager
-def values_kept(*problems: Any) -> Iterator[None]:
+
+def solutions_kept(*problems: Any) -> AbstractContextManager[None]:
     """Restore the values and multipliers of ``problems`` afterwards."""
     leaves = [variable for problem in problems for variable in problem.variables()]
     leaves += [z for problem in problems for c in problem.constraints for z in c.dual_variables]
-    before = [leaf._value for leaf in leaves]
-    try:
-        yield
-    finally:
-        for leaf, value in zip(leaves, before, strict=True):
-            leaf._value = value
+    return values_kept(leaves)

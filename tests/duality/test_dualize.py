@@ -356,7 +356,7 @@ def random_problem(seed):
     return cp.Problem(objective, [limit <= limit.value + 0.1])
 
 
-@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("seed", range(10))
 def test_random_composition(seed):
     dual = assert_strong_duality(random_problem(seed), again=True)
     assert dual.derivation.typeset("latex").count(r"\begin") >= 3

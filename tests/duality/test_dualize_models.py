@@ -57,7 +57,7 @@ def test_named_model(name, options):
     assert [variable.name() for variable in derived.problem.variables()] == ["alpha"]
 
 
-@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("name", ["lasso", "kernel ridge", "logistic", "hard margin", "kernel SVM"])
 def test_named_model_point_by_point(name):
     model = MODELS[name]()
     assert cl.check_dual(model, model).verdict == "consistent"

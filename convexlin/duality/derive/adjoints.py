@@ -25,7 +25,8 @@ from cvxpy.atoms.affine.vstack import Vstack
 from cvxpy.atoms.affine.wraps import Wrap
 
 from convexlin.duality.derive.forms import Form, Shape
-from convexlin.duality.derive.scale import ONE, Data, Scale, dense, reshaped, scattered
+from convexlin.duality.derive.scale import ONE, Data, Scale, reshaped, scattered
+from convexlin.duality.kkt.tree import dense
 
 Flow = Iterator[tuple[Any, Form]]
 

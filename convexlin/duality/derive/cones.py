@@ -21,7 +21,7 @@ from cvxpy.transforms.partial_optimize import PartialProblem
 
 from convexlin.duality.derive.forms import Form, Symbol
 from convexlin.duality.derive.lagrangian import nonnegative, semidefinite, zero
-from convexlin.duality.derive.scale import dense
+from convexlin.duality.kkt.tree import dense
 from convexlin.errors import InputError
 
 if TYPE_CHECKING:

@@ -84,7 +84,7 @@ class Page:
                 )
             else:
                 plus = isinstance(constraint, cp.Zero | cp.NonPos)
-                pairs = [(sign if plus else -sign, arg) for arg in constraint.args]
+                pairs = [(sign if plus else -sign, _without_zeros(arg)) for arg in constraint.args]
             for z, (scale, expr) in zip(multipliers, pairs, strict=False):
                 parts.append((scale, _inner(z.variable, expr)))
         domains = [
@@ -120,6 +120,13 @@ class Page:
         return head + self._line(zero(equation))
 
 
+def _without_zeros(expr: Any) -> Any:
+    """CVXPY stores ``X >> 0`` as X − 0."""
+    if not isinstance(expr, cp.AddExpression):
+        return expr
+    return added((ONE, arg) for arg in expr.args if not arg.is_zero())
+
+
 def _paired(c: Form, expr: Any) -> Part:
     """⟨c, expr⟩."""
     if scale := c.as_scale():
@@ -132,6 +139,6 @@ def _inner(left: Any, right: Any) -> Any:
     if left.ndim == 1 and left.size > 1 and left.shape == right.shape:
         return left @ right
     if left.ndim == 2 and left.size > 1 and left.shape == right.shape:
-        return cp.Trace(left.T @ right)
+        return cp.Trace((left if left.is_symmetric() else left.T) @ right)
     product = cp.multiply(left, right)
     return cp.sum(product) if product.size != 1 else reshaped(product, ())

@@ -16,9 +16,10 @@ import numpy as np
 
 from convexlin.duality.derive.forms import Form, Symbol
 from convexlin.duality.derive.lagrangian import Lagrangian
-from convexlin.duality.derive.scale import ONE, Data, Scale, dense
+from convexlin.duality.derive.scale import ONE, Data, Scale
 from convexlin.duality.derive.sweep import is_symmetric
 from convexlin.duality.derive.weights import is_positive
+from convexlin.duality.kkt.tree import dense
 from convexlin.duality.typesetting.names import given_name
 
 # An inverse is dense and loses digits, so beyond these limits Dorn's form is kept.

@@ -11,7 +11,8 @@ import numpy as np
 import scipy.sparse as sp
 from cvxpy.constraints import Equality, Inequality
 
-from convexlin.duality.derive.scale import ONE, Part, Scale, added, dense, reshaped, stored
+from convexlin.duality.derive.scale import ONE, Part, Scale, added, reshaped, stored
+from convexlin.duality.kkt.tree import dense
 from convexlin.duality.typesetting.names import given_name, uniform_value
 
 _SHORTEST_LOOP = 3

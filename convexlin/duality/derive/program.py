@@ -17,9 +17,10 @@ from cvxpy.atoms.affine.binary_operators import DivExpression
 from convexlin.duality.derive.eliminate import Solved
 from convexlin.duality.derive.forms import Form, Symbol
 from convexlin.duality.derive.lagrangian import Lagrangian, is_vacuous, orientation, zero
-from convexlin.duality.derive.scale import added, dense
+from convexlin.duality.derive.scale import added
 from convexlin.duality.derive.sweep import is_symmetric, symmetric_part
-from convexlin.duality.state import values_kept
+from convexlin.duality.kkt.tree import dense
+from convexlin.duality.state import solutions_kept
 from convexlin.errors import InputError
 
 
@@ -115,7 +116,7 @@ class Program:
             return {x: _unpacked(x, value) for x, value in point.items()}
         # A kink, such as that of a norm ball, hides the multiplier. The full dual still has it.
         full = Program(self.primal, self.found, {})
-        with values_kept(self.problem):
+        with solutions_kept(self.problem):
             full.problem.solve(**options)
             return full.primal_point() if full.problem.status.startswith("optimal") else {}
 

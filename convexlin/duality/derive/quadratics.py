@@ -16,8 +16,9 @@ from cvxpy.atoms.quad_form import decomp_quad
 from convexlin.duality.derive.adjoints import unreduced
 from convexlin.duality.derive.forms import Form, Symbol
 from convexlin.duality.derive.lagrangian import Gradient
-from convexlin.duality.derive.scale import ONE, Data, Part, Scale, dense, reshaped
+from convexlin.duality.derive.scale import ONE, Data, Part, Scale, reshaped
 from convexlin.duality.derive.weights import as_nonnegative, is_positive, natural, weighted
+from convexlin.duality.kkt.tree import dense
 
 if TYPE_CHECKING:
     from convexlin.duality.derive.sweep import Sweep

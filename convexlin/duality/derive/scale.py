@@ -154,10 +154,6 @@ def scattered(values: Any, positions: np.ndarray, shape: tuple[int, ...]) -> Any
     return reshaped(cp.Constant(matrix) @ values, shape)
 
 
-def dense(value: Any) -> np.ndarray:
-    return np.asarray(value.toarray() if sp.issparse(value) else value, dtype=float)
-
-
 def stored(value: Any) -> np.ndarray:
     """The entries of an array, without the implicit zeros of a sparse one."""
     return value.data if sp.issparse(value) else np.asarray(value)

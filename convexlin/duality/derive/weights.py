@@ -14,7 +14,8 @@ from cvxpy.atoms.affine.unary_operators import NegExpression
 from cvxpy.atoms.affine.wraps import nonneg_wrap
 
 from convexlin.duality.derive.forms import Form, Symbol
-from convexlin.duality.derive.scale import ONE, Data, Part, Scale, dense, reshaped
+from convexlin.duality.derive.scale import ONE, Data, Part, Scale, reshaped
+from convexlin.duality.kkt.tree import dense
 
 
 def is_positive(c: Form) -> bool:

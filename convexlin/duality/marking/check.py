@@ -17,7 +17,7 @@ from convexlin.duality.marking.datasets import PENALTIES, datasets
 from convexlin.duality.marking.judge import Judge, undecided
 from convexlin.duality.marking.result import DualCheck
 from convexlin.duality.marking.values import agree
-from convexlin.duality.state import values_kept
+from convexlin.duality.state import solutions_kept
 from convexlin.duality.typesetting.names import given_name
 from convexlin.errors import InputError
 
@@ -68,7 +68,7 @@ def check_dual(
             argument="C" if data is None else "data",
         )
     problems = _problem(primal, "primal"), _problem(dual, "dual")
-    with values_kept(*problems):
+    with solutions_kept(*problems):
         judge = Judge(*problems)
         check = judge.by_value()
         return judge.by_points() if check.ok else check
@@ -85,7 +85,7 @@ def _check_builders(primal: Callable, dual: Callable, cases: list[tuple]) -> Dua
             errors.append(error)
             skipped.append(str(error))
             continue
-        with values_kept(*problems):
+        with solutions_kept(*problems):
             judge = Judge(*problems, C)
             check = judge.by_value()
         if check.counterexample:
@@ -105,7 +105,7 @@ def _check_builders(primal: Callable, dual: Callable, cases: list[tuple]) -> Dua
     solved = [judge for judge in agreed if math.isfinite(judge.bound)] or agreed
     if all(agree(judge.bound, solved[0].bound) for judge in solved):
         # The cases made no difference, so they are worth no more than one.
-        with values_kept(solved[0].program.primal, solved[0].claim.problem):
+        with solutions_kept(solved[0].program.primal, solved[0].claim.problem):
             return replace(solved[0].by_points(), trials=trials)
     reason = f"The optimal values agree in all {trials} cases that were compared."
     return DualCheck("consistent", (reason, *notes), trials=trials)

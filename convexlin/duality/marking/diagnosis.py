@@ -11,7 +11,7 @@ import numpy as np
 
 from convexlin.duality.derive.derivation import Page
 from convexlin.duality.derive.program import Program
-from convexlin.duality.derive.scale import dense
+from convexlin.duality.kkt.tree import dense
 from convexlin.duality.marking.matching import Pair, flat, patterns
 from convexlin.duality.marking.probing import Mismatch
 from convexlin.duality.marking.result import shown

@@ -17,7 +17,7 @@ import cvxpy as cp
 import numpy as np
 
 from convexlin.duality.derive.program import DualProblem
-from convexlin.duality.derive.scale import dense
+from convexlin.duality.kkt.tree import dense
 from convexlin.duality.typesetting import Typesetter
 
 # This leaves room for the 1e-6·I that is often added to a Gram matrix. Slips cost 1% or more.
