@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import cvxpy as cp
 
@@ -22,6 +23,9 @@ from convexlin.solvers.progress import Step
 from convexlin.solvers.routes import FORMS, SOLVERS, plan
 from convexlin.spec import Spec
 from convexlin.verify import Report, verify
+
+if TYPE_CHECKING:
+    from convexlin.paths import Path
 
 _LARGEST_DECLARED_KERNEL = 10_000
 _LARGEST_DECLARED_DESIGN = 10**8
@@ -172,6 +176,27 @@ class Model:
         A route that falls short is reported. Only a proof that there is no solution raises.
         """
         return verify(self._declaration, repr(self), tol, device, time_limit, solvers, progress)
+
+    def path(
+        self,
+        *,
+        C: Sequence[float] | None = None,
+        lam: Sequence[float] | None = None,
+        **options: Any,
+    ) -> Path:
+        """Solve for each value of ``C`` or of ``lam``, starting each solve from the one before.
+
+        ``options`` are those of `solve`. Every point has its own certificate.
+        """
+        from convexlin.paths import solve_path
+
+        return solve_path(self, C=C, lam=lam, **options)
+
+    def report(self, path: str | os.PathLike[str], **options: Any) -> Report:
+        """Verify the model, and write the formulas, tables and pictures as one HTML page."""
+        from convexlin.report import write_report
+
+        return write_report(self, path, **options)
 
     def _readable(self) -> Spec:
         n, entries = self.n_samples, self._declaration.rows.entries

@@ -19,6 +19,7 @@ def positive_solver(matrix: Array) -> Callable[[Array], Array]:
     scale = 1 / xp.sqrt(xp.where(diagonal > 0, diagonal, xp.ones_like(diagonal)))
     balanced = matrix * scale[:, None]
     balanced *= scale
+    balanced += 1e-30  # products of tinier entries would be subnormal, and 100 times slower
     for ridge in (1e-15, 1e-13, 1e-11, 1e-8, 1e-5, 1e-2):
         balanced = add_diagonal(balanced, ridge)
         if (factor := _cholesky(balanced)) is not None:

@@ -12,13 +12,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from convexlin.arrays import validate
-from convexlin.arrays.backend import EPS, Array
+from convexlin.arrays.backend import EPS, Array, clip, namespace
 from convexlin.arrays.matrix import Dense, Matrix, cross, row_squares
 from convexlin.errors import InputError
 from convexlin.kernels.base import Evaluator, Kernel
 
 _TOLERATED = 1e-10
 """The relative error above which the expansion gives way to differences."""
+_FLOOR = 600.0
+"""Values stop at exp(-600): arithmetic on subnormal numbers is a hundred times slower."""
 
 
 @dataclass(frozen=True, init=False)
@@ -67,9 +69,12 @@ class Gaussian(Kernel):
 
         def evaluate(A: Matrix) -> Array:
             left, norms = _centred(A.dense(), centre)
-            if self._lost(B, max(float(xp.max(v)) for v in (norms, right_norms))) > _TOLERATED:
+            radius = max(float(xp.max(v)) for v in (norms, right_norms))
+            if self._lost(B, radius) > _TOLERATED:
                 return self._exp(_distances(A.dense(), B.data))
             exponent = xp.concat([left, norms, xp.ones_like(norms)], axis=1) @ right.T
+            if 4 * self.gamma * radius > _FLOOR:
+                exponent = clip(exponent, -_FLOOR, 0.0)
             return np.exp(exponent, out=exponent) if xp is np else xp.exp(exponent)
 
         return evaluate
@@ -78,7 +83,7 @@ class Gaussian(Kernel):
         xp, (n, d) = X.place.xp, X.shape
         if X.is_sparse:
             lost = self._lost(X, float(xp.max(row_squares(X))))
-            return math.expm1(min(lost, 700.0)), X.place.full(n, 1e-150 if lost < 1 else 1.0)
+            return math.expm1(min(lost, 700.0)), X.place.full(n, 1e-100 if lost < 1 else 1.0)
         subtracted = X.place.full(n, math.sqrt((d + 8) * EPS / 4))  # since t exp(-t) < 1/2
         if precise:
             return 4 * EPS, subtracted
@@ -91,8 +96,8 @@ class Gaussian(Kernel):
         return (3 * (X.longest_row + 6) * self.gamma * squared_radius + 4) * EPS
 
     def _exp(self, distances: Array) -> Array:
-        xp = Dense(distances).place.xp
-        return xp.exp(-self.gamma * abs(distances))
+        xp = namespace(distances)
+        return xp.exp(clip(-self.gamma * distances, -_FLOOR, 0.0))
 
 
 def _centred(rows: Array, centre: Array) -> tuple[Array, Array]:

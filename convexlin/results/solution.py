@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 from html import escape
@@ -103,6 +104,18 @@ class Solution:
     def kkt(self) -> Optimality:
         """The residual of each optimality condition, and each row's role."""
         return self._multipliers.kkt()
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the solution to one file, without pickle. `convexlin.load` reads it back."""
+        from convexlin.storage import save
+
+        save(self, path)
+
+    def plot(self, ax: Any = None, **options: Any) -> Any:
+        """Draw the picture that suits this fit, and return its axes. Needs the extra "plot"."""
+        from convexlin.plots import plot_solution
+
+        return plot_solution(self, ax=ax, **options)
 
     def __repr__(self) -> str:
         bounds = self.certificate
