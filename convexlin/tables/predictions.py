@@ -6,8 +6,6 @@ import codecs
 import gzip
 import os
 import re
-import secrets
-import shutil
 import sys
 from collections.abc import Mapping
 from pathlib import Path
@@ -16,6 +14,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from convexlin.errors import InputError
+from convexlin.files import atomic_write
 from convexlin.tables.cells import PLAIN_NUMBER
 
 _FORMULA = re.compile(r"[\t\r]|\s*[=+\-@＝＋－＠]")
@@ -80,24 +79,5 @@ def _write_file(path: Path, text: str) -> None:
     data = (b"" if text.isascii() else codecs.BOM_UTF8) + text.encode()
     if path.suffix.lower() == ".gz":
         data = gzip.compress(data, compresslevel=6, mtime=0)
-    try:
-        if path.exists() and not path.is_file():
-            path.write_bytes(data)  # a pipe or device must not be replaced
-        else:
-            _replace(path.resolve(), data)
-    except OSError as error:
-        raise InputError(f"Cannot write {str(path)!r}: {error.strerror or error}.") from error
-
-
-def _replace(path: Path, data: bytes) -> None:
-    temporary = path.with_name(f".{secrets.token_hex(8)}.tmp")
-    try:
-        with temporary.open("xb") as file:
-            if path.exists():
-                shutil.copymode(path, temporary)
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        temporary.replace(path)
-    finally:
-        temporary.unlink(missing_ok=True)
+    with atomic_write(path) as stream:
+        stream.write(data)
