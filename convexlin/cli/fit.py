@@ -1,0 +1,101 @@
+"""Fit a model to your data, certify it, and save it."""
+
+from __future__ import annotations
+
+import argparse
+import time
+
+import numpy as np
+
+from convexlin.cli.failures import CERTIFIED, in_flags
+from convexlin.cli.output import Output
+from convexlin.cli.solving import (
+    add_solver_arguments,
+    check_destination,
+    quality,
+    solution_fields,
+    solver_options,
+)
+from convexlin.cli.training import Training, add_training_arguments, prepare
+from convexlin.display import Table
+from convexlin.errors import InputError, NotCertifiedError
+from convexlin.results.solution import Solution
+from convexlin.solvers.routes import CVXPY_SOLVERS
+
+_SHOWN = 12
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("-o", "--output", required=True, metavar="MODEL", help="the file to write")
+    parser.add_argument(
+        "--keep-best", action="store_true", help="save the best point even if it is not certified"
+    )
+    add_training_arguments(parser)
+    add_solver_arguments(parser, every_route=False)
+
+
+def run(arguments: argparse.Namespace, output: Output) -> int:
+    check_destination(arguments.output, arguments.file)
+    if arguments.form in ("primal", "dual") and arguments.solver not in (
+        None,
+        "auto",
+        *CVXPY_SOLVERS,
+    ):
+        raise InputError(
+            f"--form does not apply to --solver {arguments.solver}. Leave it out, or choose "
+            f"--solver {' or '.join(CVXPY_SOLVERS)}.",
+            argument="form",
+        )
+    training = prepare(arguments, output)
+    start, shortfall = time.perf_counter(), None
+    try:
+        with in_flags():
+            solution = training.model.solve(**solver_options(arguments))
+    except NotCertifiedError as error:
+        solution, shortfall = error.solution, error
+    _describe(training, solution, time.perf_counter() - start, output)
+    if shortfall and not arguments.keep_best:
+        raise NotCertifiedError(f"{shortfall} Nothing was saved; --keep-best saves this point.")
+    solution.metadata["model"] = training.name
+    solution.metadata["encoding"] = training.data.encoding.to_dict()
+    if training.labels:
+        solution.metadata["labels"] = training.labels
+    solution.save(arguments.output)
+    output.say(f"\nSaved to {arguments.output}.")
+    output.record(ok=True, output=arguments.output)
+    if shortfall:
+        raise shortfall
+    return CERTIFIED
+
+
+def _describe(training: Training, solution: Solution, seconds: float, output: Output) -> None:
+    model = training.model
+    output.record(**solution_fields(solution), seconds=seconds, w=solution.w, b=solution.b)
+    output.say(f"{model!r}\nSolved by {solution.solver} ({solution.form}) in {seconds:.2f} s.")
+    output.say(f"\n{solution.certificate}\n")
+    if solution.w is not None:
+        names = training.data.feature_names
+        output.record(feature_names=names)
+        output.say(f"{_coefficients(solution, names, model.intercept)}\n")
+    classifies = solution.classes is not None
+    if classifies:
+        negative, positive = training.labels or solution.classes.tolist()  # type: ignore[union-attr]
+        output.record(classes=[negative, positive])
+        output.say(f"A positive score means {positive!r}, and any other {negative!r}.")
+    if "svm" in training.name:
+        output.record(n_support=len(solution.support))
+        output.say(f"Support vectors: {len(solution.support):,} of {model.n_samples:,} rows.")
+    words, figures = quality(solution.predict(training.X), training.y, classifies=classifies)
+    output.say(f"On the training rows: {words}.")
+    output.record(training=figures)
+
+
+def _coefficients(solution: Solution, names: list[str], intercept: bool) -> Table:
+    w = solution.w
+    assert w is not None
+    shown, notes = np.arange(len(w)), []
+    if len(w) > _SHOWN:
+        shown = np.argsort(-np.abs(w), kind="stable")[: min(_SHOWN, np.count_nonzero(w))]
+        notes = [f"The {len(shown)} largest of {np.count_nonzero(w):,} that are not zero."]
+    rows = [(names[j], w[j]) for j in shown] + [("(intercept)", solution.b)] * intercept
+    return Table(("feature", "coefficient"), rows, notes=notes)

@@ -1,0 +1,126 @@
+"""Apply a saved model to new rows, and write the predictions as CSV."""
+
+from __future__ import annotations
+
+import argparse
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from convexlin.cli.failures import CERTIFIED
+from convexlin.cli.output import Output
+from convexlin.cli.solving import check_destination, quality, solution_fields
+from convexlin.errors import InputError
+from convexlin.results.solution import Solution
+from convexlin.storage import load
+from convexlin.tables import (
+    Dataset,
+    Encoding,
+    ReadOptions,
+    add_read_arguments,
+    read_features,
+    write_predictions,
+)
+from convexlin.tables.encoding import Column
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("model", metavar="MODEL", help="a file that `convexlin fit` or solution.save wrote")
+    add("file", metavar="FILE", help="the rows to predict for; - is standard input")
+    add("-o", "--output", default="-", metavar="CSV", help="default: standard output")
+    add("--scores", action="store_true", help="add a classifier's scores and any probabilities")
+    add("--row-numbers", action="store_true", help="add each row's number in FILE")
+    add_read_arguments(parser, training=False)
+
+
+def run(arguments: argparse.Namespace, output: Output) -> int:
+    to_file = arguments.output != "-"
+    if to_file:
+        check_destination(arguments.output, arguments.model, arguments.file)
+    solution = load(arguments.model)
+    if arguments.scores and solution.classes is None:
+        raise InputError(
+            "--scores does not apply to a regression, whose predictions are its scores.",
+            argument="scores",
+        )
+    output.record(**solution_fields(solution))
+    data = read_features(arguments.file, _encoding(solution), ReadOptions.from_arguments(arguments))
+    summary = data.summary
+    output.record(n_samples=summary.n_samples, n_features=summary.n_features, data=asdict(summary))
+    # Standard output may be the CSV, so everything else goes beside it.
+    remark = output.say if to_file or output.as_json else output.note
+    remark(summary)
+    if not solution.certificate.certified:
+        output.note(f"warning: This model was not certified (gap {solution.certificate.gap:.1e}).")
+
+    columns = _columns(solution, data, arguments)
+    if to_file or not output.as_json:
+        write_predictions(columns, arguments.output)
+    else:
+        plurals = {"prediction": "predictions", "probability": "probabilities"}
+        output.record(**{plurals.get(name, f"{name}s"): columns[name] for name in columns})
+    if (y := _comparable(solution, data)) is not None:
+        words, figures = quality(
+            columns["prediction"].astype(y.dtype), y, classifies=solution.classes is not None
+        )
+        remark(f"Against the file's target: {words}.")
+        output.record(**figures)
+    if to_file:
+        remark(f"Wrote {arguments.output}.")
+        output.record(output=arguments.output)
+    output.record(ok=True)
+    return CERTIFIED
+
+
+def _encoding(solution: Solution) -> Encoding | int:
+    """That of ``convexlin fit``. A model saved from Python has at most the names of its columns."""
+    if isinstance(saved := solution.metadata.get("encoding"), dict):
+        return Encoding.from_dict(saved)
+    names = tuple(map(str, solution.feature_names or ()))
+    if not any(isinstance(name, str) for name in solution.feature_names or ()):
+        return solution._predictor.n_features
+    text = solution.classes is not None and isinstance(solution.classes[0], str)
+    name = "target" + "_" * max(map(len, names)) * ("target" in names)
+    target = Column(name, tuple(map(str, solution.classes)) if text else None)  # type: ignore[arg-type]
+    return Encoding(len(names), tuple(map(Column, names)), target, (*names, name), named=True)
+
+
+def _labels(solution: Solution) -> list[Any] | None:
+    """How ``--positive`` spells False and True."""
+    labels = solution.metadata.get("labels") if "encoding" in solution.metadata else None
+    return labels if isinstance(labels, list) and len(labels) == 2 else None
+
+
+def _columns(solution: Solution, data: Dataset, arguments: argparse.Namespace) -> dict[str, Any]:
+    # Once rows may be left out, a prediction's place no longer tells which row it is for.
+    columns = {"row": data.rows} if arguments.row_numbers or arguments.drop_missing else {}
+    predicted = solution.predict(data.X)
+    if predicted.dtype.kind == "f" and not np.isfinite(predicted).all():
+        row = int(data.rows[np.argmin(np.isfinite(predicted))])
+        raise InputError(
+            f"Row {row} is so far from the training data that its prediction overflows. "
+            "Check its values.",
+            row=row,
+        )
+    if labels := _labels(solution):
+        predicted = np.array(labels, dtype=object)[predicted.astype(int)]
+    columns["prediction"] = predicted
+    if arguments.scores:
+        columns["score"] = solution.decision_function(data.X)
+        if solution._predictor.probabilistic:
+            columns["probability"] = solution.predict_proba(data.X)[:, 1]
+    return columns
+
+
+def _comparable(solution: Solution, data: Dataset) -> np.ndarray | None:
+    """The file's targets in the model's terms, if it has any of the model's kind."""
+    if data.y is None:
+        return None
+    if solution.classes is None:
+        return None if data.y.dtype.kind == "U" else data.y.astype(float)
+    y = data.y.astype(object)
+    if labels := _labels(solution):
+        return np.array(labels, dtype=object)[(y == labels[1]).astype(int)]
+    return y if set(y) & set(solution.classes.tolist()) else None

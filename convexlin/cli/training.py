@@ -1,0 +1,159 @@
+"""From a file and flags to a declared model: what ``verify``, ``fit`` and ``report`` share."""
+
+from __future__ import annotations
+
+import argparse
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import scipy.sparse as sp
+
+from convexlin.cli.models import Choice, add_model_arguments, choose, default_model
+from convexlin.cli.output import Output
+from convexlin.errors import InputError
+from convexlin.model import Model
+from convexlin.tables import Dataset, ReadOptions, add_read_arguments, read_dataset
+from convexlin.tables.table import listing, match_name, quoted
+
+_MOST_NAMED = 100_000
+
+
+@dataclass(frozen=True, eq=False)
+class Training:
+    """``X`` and ``y`` are what ``model`` was declared on.
+
+    With ``--positive``, ``y`` is boolean, and ``labels`` spells False and True.
+    """
+
+    name: str
+    model: Model
+    data: Dataset
+    X: Any
+    y: Any
+    labels: list[Any] | None
+
+
+def add_training_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "file", metavar="FILE", help="CSV, LIBSVM, Excel, Parquet or NumPy; - is standard input"
+    )
+    parser.add_argument("--positive", metavar="LABEL", help="tell this class from all the others")
+    add_model_arguments(parser)
+    add_read_arguments(parser)
+
+
+def read_training(arguments: argparse.Namespace) -> Dataset:
+    """The one place where training data is opened."""
+    return read_dataset(arguments.file, ReadOptions.from_arguments(arguments))
+
+
+def prepare(arguments: argparse.Namespace, output: Output) -> Training:
+    """Read the file and declare the model, reporting what was read and what was chosen."""
+    choice = choose(arguments.model, arguments) if arguments.model else None
+    data = read_training(arguments)
+    summary = data.summary
+    output.say(summary)
+    output.record(n_samples=summary.n_samples, n_features=summary.n_features, data=asdict(summary))
+    y, labels = data.y, None
+    if arguments.positive is not None:
+        y, labels = _one_against_rest(data, arguments.positive)
+        output.say(f"Telling {quoted(labels[1])} from {quoted(labels[0])}.")
+    choice = choice or _guess(arguments, data, output)
+    _require_target(choice, data, labels is not None)
+    output.record(model=choice.name)
+
+    gamma = 1.0
+    if choice.needs_width:
+        gamma = _default_gamma(data.X)
+        output.say(f"Using the Gaussian kernel with --gamma {gamma:g}, from the features' spread.")
+    X = _named(data)
+    model = choice.declare(X, y, choice.kernel(gamma), data.weights)
+    output.record(declaration=repr(model))
+    output.say()
+    return Training(choice.name, model, data, X, y, labels)
+
+
+def _guess(arguments: argparse.Namespace, data: Dataset, output: Output) -> Choice:
+    classes = data.summary.classes
+    discrete = arguments.positive is not None or classes is not None
+    name = default_model(arguments, discrete)
+    if arguments.positive is not None or classes is None or len(classes) == 2:
+        reason = "there are two classes" if discrete else "the target is numeric"
+        output.say(f"Using --model {name}, since {reason}.")
+    return choose(name, arguments)
+
+
+def _require_target(choice: Choice, data: Dataset, split: bool) -> None:
+    """The same rules as the model's own, but in terms of the file and the flags."""
+    target, classes = data.summary.target, data.summary.classes
+    numeric = data.y is not None and data.y.dtype.kind != "U"
+    if not choice.classifies:
+        if split:
+            raise InputError(
+                f"--positive does not apply to {choice.name}, which is a regression. "
+                "Leave it out, or choose a classifier.",
+                argument="positive",
+            )
+        if not numeric:
+            raise InputError(
+                f"{choice.name} needs a numeric target, but {target!r} is text. "
+                "Choose a classifier, or another column with --target.",
+                argument="target",
+            )
+    elif not split and len(classes or ()) != 2:
+        count = len(classes or np.unique(np.asarray(data.y)))
+        remedies = ["choose another column with --target"]
+        if count > 1:
+            remedies += ["tell one class from the rest with --positive LABEL"] * bool(classes)
+            remedies += ["predict it as a number with --model ridge"] * numeric
+        raise InputError(
+            f"A classifier needs two classes, but the target {target!r} has {count:,} distinct "
+            f"value{'s' * (count > 1)}. You can {', or '.join(reversed(remedies))}.",
+            argument="target",
+        )
+
+
+def _one_against_rest(data: Dataset, wanted: str) -> tuple[np.ndarray, list[Any]]:
+    assert data.y is not None
+    present = np.unique(data.y).tolist()
+    label: Any = None
+    if data.y.dtype.kind == "U":
+        label = match_name(wanted, present)
+    elif (number := pd.to_numeric(wanted, errors="coerce")) in present:
+        label = present[present.index(number)]
+    if label is None or len(present) < 2:
+        raise InputError(
+            f"--positive {wanted!r} must be one of at least two classes, but the target "
+            f"{data.summary.target!r} has {listing(present)}.",
+            argument="positive",
+        )
+    present.remove(label)
+    return data.y == label, [present[0] if len(present) == 1 else f"not {label}", label]
+
+
+def _default_gamma(X: Any) -> float:
+    """1 / Σ variances, so that two typical rows have k = exp(-2). Short enough to type again."""
+    with np.errstate(all="ignore"):
+        if sp.issparse(X):
+            spread = X.power(2).sum() / X.shape[0] - np.square(X.mean(axis=0)).sum()
+        else:
+            spread = sum(column.var() for column in X.T)
+        gamma = float(f"{1 / np.float64(spread):.3g}")
+    return gamma if 0 < gamma < np.inf else 1.0
+
+
+def _named(data: Dataset) -> Any:
+    """A dense table with its column names, for messages, pictures and the saved model.
+
+    A standardized column is named as such, so that the model refuses a DataFrame of raw values.
+    """
+    encoding = data.encoding
+    if sp.issparse(data.X) or not encoding.named or encoding.n_features > _MOST_NAMED:
+        return data.X
+    names = data.feature_names
+    if encoding.scale is not None:
+        numbers = {column.name for column in encoding.columns if column.categories is None}
+        names = [f"{name} (standardized)" if name in numbers else name for name in names]
+    return pd.DataFrame(data.X, columns=names, copy=False)

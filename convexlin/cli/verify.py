@@ -1,0 +1,22 @@
+"""Solve a model on your data by every route, and compare the answers."""
+
+from __future__ import annotations
+
+import argparse
+
+from convexlin.cli.failures import in_flags
+from convexlin.cli.output import Output
+from convexlin.cli.solving import add_solver_arguments, present, solver_options
+from convexlin.cli.training import add_training_arguments, prepare
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add_training_arguments(parser)
+    add_solver_arguments(parser, every_route=True)
+
+
+def run(arguments: argparse.Namespace, output: Output) -> int:
+    model = prepare(arguments, output).model
+    with in_flags():
+        report = model.verify(**solver_options(arguments))
+    return present(report, output)
