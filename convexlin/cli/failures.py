@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from convexlin.errors import ConvexlinError
+from convexlin.errors import ConvexlinError, InputError
+from convexlin.tables import Dataset
 
 CERTIFIED, NOT_CERTIFIED, BAD_INPUT = 0, 1, 2
 INTERRUPTED, BROKEN_PIPE = 130, 141  # what shells report for SIGINT and SIGPIPE
@@ -32,8 +33,10 @@ _WORDING = {
     r"\bintercept=False": "--no-intercept",
     r"\bStandardize X\b": "Pass --standardize",
     r"\bsolvers=": "solver=",
-    rf"(?<![\w(])({_OPTIONS})=(?:([\"'])(.*?)\2|(?=[-\w]))": r"--\1 \3",
+    rf"(?<![\w('])({_OPTIONS})=(?:([\"'])(.*?)\2|(?=[-\w]))": r"--\1 \3",
     r"\bdevice= out": "--device out",
+    r", or a device object.*": ".",
+    r"at the (max_iter|time_limit)\b": "when the limit was reached",
     r"\bmax_iter\b=?": "--max-iter ",
     r"\btime_limit\b=?": "--time-limit ",
     r"(--max-iter|--time-limit) (?=[ .,])": r"\1",
@@ -44,16 +47,33 @@ _WORDING = {
 
 
 @contextmanager
-def in_flags() -> Iterator[None]:
-    """Around a call into the library, whose errors advise keywords where a user has flags."""
+def in_flags(data: Dataset | None = None) -> Iterator[None]:
+    """Around a call into the library, whose errors advise keywords where a user has flags.
+
+    They also count the rows and columns of X from 0, where a user has the file behind ``data``.
+    """
     try:
         yield
     except ConvexlinError as error:
         message = str(error)
         for keyword, flag in _WORDING.items():
             message = re.sub(keyword, flag, message)
-        error.args = (message,)
+        error.args = (message if data is None else _located(message, error, data),)
         raise
+
+
+def _located(message: str, error: ConvexlinError, data: Dataset) -> str:
+    if isinstance(error, InputError) and error.argument in ("X", "y", "sample_weight"):
+        if error.row is not None:
+            position, error.row = error.row, int(data.rows[error.row])
+            message = message.replace(f"row {position}", f"row {error.row}", 1)
+        if isinstance(error.column, int):
+            error.column = data.encoding.feature_name(error.column)
+    return re.sub(
+        r"(?<!')(\b[Cc]olumn) (\d+)\b",
+        lambda match: f"{match[1]} {data.encoding.feature_name(int(match[2]))!r}",
+        message,
+    )
 
 
 def describe(error: ConvexlinError) -> dict[str, Any]:

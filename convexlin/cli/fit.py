@@ -22,7 +22,7 @@ from convexlin.errors import InputError, NotCertifiedError
 from convexlin.results.solution import Solution
 from convexlin.solvers.routes import CVXPY_SOLVERS
 
-_SHOWN = 12
+_SHOWN, _RECORDED = 15, 100_000
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -49,7 +49,7 @@ def run(arguments: argparse.Namespace, output: Output) -> int:
     training = prepare(arguments, output)
     start, shortfall = time.perf_counter(), None
     try:
-        with in_flags():
+        with in_flags(training.data):
             solution = training.model.solve(**solver_options(arguments))
     except NotCertifiedError as error:
         solution, shortfall = error.solution, error
@@ -70,16 +70,16 @@ def run(arguments: argparse.Namespace, output: Output) -> int:
 
 def _describe(training: Training, solution: Solution, seconds: float, output: Output) -> None:
     model = training.model
-    output.record(**solution_fields(solution), seconds=seconds, w=solution.w, b=solution.b)
+    output.record(**solution_fields(solution), seconds=seconds, b=solution.b)
     output.say(f"{model!r}\nSolved by {solution.solver} ({solution.form}) in {seconds:.2f} s.")
     output.say(f"\n{solution.certificate}\n")
     if solution.w is not None:
-        names = training.data.feature_names
-        output.record(feature_names=names)
-        output.say(f"{_coefficients(solution, names, model.intercept)}\n")
-    classifies = solution.classes is not None
-    if classifies:
-        negative, positive = training.labels or solution.classes.tolist()  # type: ignore[union-attr]
+        output.say(f"{_coefficients(solution.w, solution.b, training)}\n")
+        if model.n_features <= _RECORDED:
+            output.record(w=solution.w, feature_names=training.data.feature_names)
+    classifies = model.loss.classifies
+    if solution.classes is not None:
+        negative, positive = training.labels or solution.classes.tolist()
         output.record(classes=[negative, positive])
         output.say(f"A positive score means {positive!r}, and any other {negative!r}.")
     if "svm" in training.name:
@@ -90,12 +90,12 @@ def _describe(training: Training, solution: Solution, seconds: float, output: Ou
     output.record(training=figures)
 
 
-def _coefficients(solution: Solution, names: list[str], intercept: bool) -> Table:
-    w = solution.w
-    assert w is not None
+def _coefficients(w: np.ndarray, b: float, training: Training) -> Table:
     shown, notes = np.arange(len(w)), []
     if len(w) > _SHOWN:
-        shown = np.argsort(-np.abs(w), kind="stable")[: min(_SHOWN, np.count_nonzero(w))]
-        notes = [f"The {len(shown)} largest of {np.count_nonzero(w):,} that are not zero."]
-    rows = [(names[j], w[j]) for j in shown] + [("(intercept)", solution.b)] * intercept
+        used = np.flatnonzero(w)
+        shown = used[np.argsort(-np.abs(w[used]), kind="stable")[:_SHOWN]]
+        notes = [f"Largest first; {len(used):,} of the {len(w):,} coefficients are not zero."]
+    rows = [(training.data.encoding.feature_name(j), w[j]) for j in shown]
+    rows += [("(intercept)", b)] * training.model.intercept
     return Table(("feature", "coefficient"), rows, notes=notes)

@@ -80,8 +80,7 @@ class Choice:
 
     def declare(self, X: Any, y: Any, kernel: Kernel | None, weights: Any = None) -> cl.Model:
         options = self.parameters | ({"kernel": kernel} if kernel else {})
-        with in_flags():
-            return _function(self.name)(X, y, sample_weight=weights, **options)
+        return _function(self.name)(X, y, sample_weight=weights, **options)
 
 
 def default_model(arguments: argparse.Namespace, two_classes: bool) -> str:

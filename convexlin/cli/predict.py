@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from convexlin.cli.failures import CERTIFIED
+from convexlin.cli.failures import CERTIFIED, in_flags
 from convexlin.cli.output import Output
 from convexlin.cli.solving import check_destination, quality, solution_fields
 from convexlin.errors import InputError
@@ -55,16 +55,15 @@ def run(arguments: argparse.Namespace, output: Output) -> int:
     if not solution.certificate.certified:
         output.note(f"warning: This model was not certified (gap {solution.certificate.gap:.1e}).")
 
-    columns = _columns(solution, data, arguments)
+    with in_flags(data):
+        columns = _columns(solution, data, arguments)
     if to_file or not output.as_json:
         write_predictions(columns, arguments.output)
     else:
         plurals = {"prediction": "predictions", "probability": "probabilities"}
         output.record(**{plurals.get(name, f"{name}s"): columns[name] for name in columns})
     if (y := _comparable(solution, data)) is not None:
-        words, figures = quality(
-            columns["prediction"].astype(y.dtype), y, classifies=solution.classes is not None
-        )
+        words, figures = quality(columns["prediction"], y, classifies=solution.classes is not None)
         remark(f"Against the file's target: {words}.")
         output.record(**figures)
     if to_file:
@@ -81,9 +80,10 @@ def _encoding(solution: Solution) -> Encoding | int:
     names = tuple(map(str, solution.feature_names or ()))
     if not any(isinstance(name, str) for name in solution.feature_names or ()):
         return solution._predictor.n_features
-    text = solution.classes is not None and isinstance(solution.classes[0], str)
+    classes = () if solution.classes is None else solution.classes.tolist()
+    categories = tuple(label for label in classes if isinstance(label, str)) or None
     name = "target" + "_" * max(map(len, names)) * ("target" in names)
-    target = Column(name, tuple(map(str, solution.classes)) if text else None)  # type: ignore[arg-type]
+    target = Column(name, categories)
     return Encoding(len(names), tuple(map(Column, names)), target, (*names, name), named=True)
 
 
@@ -96,19 +96,21 @@ def _labels(solution: Solution) -> list[Any] | None:
 def _columns(solution: Solution, data: Dataset, arguments: argparse.Namespace) -> dict[str, Any]:
     # Once rows may be left out, a prediction's place no longer tells which row it is for.
     columns = {"row": data.rows} if arguments.row_numbers or arguments.drop_missing else {}
-    predicted = solution.predict(data.X)
-    if predicted.dtype.kind == "f" and not np.isfinite(predicted).all():
-        row = int(data.rows[np.argmin(np.isfinite(predicted))])
+    with np.errstate(all="ignore"):
+        scores = predicted = solution.decision_function(data.X)
+    if not np.isfinite(scores).all():
+        row = int(data.rows[np.argmin(np.isfinite(scores))])
         raise InputError(
-            f"Row {row} is so far from the training data that its prediction overflows. "
+            f"Row {row} is so far from the training data that its score overflows. "
             "Check its values.",
             row=row,
         )
-    if labels := _labels(solution):
-        predicted = np.array(labels, dtype=object)[predicted.astype(int)]
+    if solution.classes is not None:
+        labels = _labels(solution) or solution.classes.tolist()
+        predicted = np.array(labels, dtype=object)[(scores > 0).astype(int)]
     columns["prediction"] = predicted
     if arguments.scores:
-        columns["score"] = solution.decision_function(data.X)
+        columns["score"] = scores
         if solution._predictor.probabilistic:
             columns["probability"] = solution.predict_proba(data.X)[:, 1]
     return columns

@@ -18,9 +18,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace, output: Output) -> int:
     check_destination(arguments.output, arguments.file)
-    model = prepare(arguments, output).model
-    with in_flags():
-        report = model.report(arguments.output, **solver_options(arguments))
+    training = prepare(arguments, output)
+    with in_flags(training.data):
+        report = training.model.report(arguments.output, **solver_options(arguments))
     status = present(report, output)
     output.say(f"\nWrote {arguments.output}.")
     output.record(output=arguments.output)

@@ -6,7 +6,7 @@ import argparse
 
 import numpy as np
 
-from convexlin.cli.failures import CERTIFIED
+from convexlin.cli.failures import CERTIFIED, in_flags
 from convexlin.cli.models import add_model_arguments, choose, default_model
 from convexlin.cli.output import Output
 from convexlin.duality import typeset
@@ -23,7 +23,7 @@ _KERNELS = {
 _SYMBOLS = {"gamma": ("γ", r"\gamma"), "coef0": ("c", "c"), "degree": ("p", "p")}
 _MATRICES = {
     "K": ("Kᵢⱼ = k(xᵢ, xⱼ)", "K_{ij} = k(x_{i}, x_{j})"),
-    "Q": ("Qᵢⱼ = yᵢyⱼKᵢⱼ", "Q_{ij} = y_{i} y_{j} K_{ij}"),
+    "Q": ("Qᵢⱼ = yᵢ yⱼ Kᵢⱼ", "Q_{ij} = y_{i} y_{j} K_{ij}"),
 }
 
 
@@ -37,7 +37,8 @@ def run(arguments: argparse.Namespace, output: Output) -> int:
     kernel, latex = choice.kernel(), arguments.latex
     # The formulas do not depend on the data's values, nor on the kernel's. These stand in for them.
     X = np.random.default_rng(0).normal(size=(_ROWS, _FEATURES))
-    model = choice.declare(X, np.sign(X[:, 0]), kernel and Gaussian(sigma=1.0))
+    with in_flags():
+        model = choice.declare(X, np.sign(X[:, 0]), kernel and Gaussian(sigma=1.0))
     style = "latex" if latex else "text"
     formulas = {"primal": typeset(model.primal(), style), "dual": typeset(model.dual(), style)}
     if choice.kernel_name:

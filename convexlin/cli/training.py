@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
+from convexlin.cli.failures import in_flags
 from convexlin.cli.models import Choice, add_model_arguments, choose, default_model
 from convexlin.cli.output import Output
 from convexlin.errors import InputError
@@ -69,7 +70,9 @@ def prepare(arguments: argparse.Namespace, output: Output) -> Training:
         gamma = _default_gamma(data.X)
         output.say(f"Using the Gaussian kernel with --gamma {gamma:g}, from the features' spread.")
     X = _named(data)
-    model = choice.declare(X, y, choice.kernel(gamma), data.weights)
+    kernel = choice.kernel(gamma)
+    with in_flags(data):
+        model = choice.declare(X, y, kernel, data.weights)
     output.record(declaration=repr(model))
     output.say()
     return Training(choice.name, model, data, X, y, labels)
@@ -104,13 +107,12 @@ def _require_target(choice: Choice, data: Dataset, split: bool) -> None:
             )
     elif not split and len(classes or ()) != 2:
         count = len(classes or np.unique(np.asarray(data.y)))
-        remedies = ["choose another column with --target"]
-        if count > 1:
-            remedies += ["tell one class from the rest with --positive LABEL"] * bool(classes)
-            remedies += ["predict it as a number with --model ridge"] * numeric
+        remedies = ["tell one class from the rest with --positive LABEL"] * bool(classes)
+        remedies += ["predict it as a number with --model ridge"] * numeric
+        remedies = [*remedies * (count > 1), "choose another column with --target"]
         raise InputError(
             f"A classifier needs two classes, but the target {target!r} has {count:,} distinct "
-            f"value{'s' * (count > 1)}. You can {', or '.join(reversed(remedies))}.",
+            f"value{'s' * (count > 1)}. You can {', or '.join(remedies)}.",
             argument="target",
         )
 

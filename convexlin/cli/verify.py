@@ -16,7 +16,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace, output: Output) -> int:
-    model = prepare(arguments, output).model
-    with in_flags():
-        report = model.verify(**solver_options(arguments))
+    training = prepare(arguments, output)
+    with in_flags(training.data):
+        report = training.model.verify(**solver_options(arguments))
     return present(report, output)

@@ -72,6 +72,12 @@ class Encoding:
             for category in column.categories or [None]
         ]
 
+    def feature_name(self, position: int) -> str:
+        """One of `feature_names`, without listing the millions that a LIBSVM file may have."""
+        if self.index_base is not None:
+            return str(self.index_base + position)
+        return self.feature_names[position]
+
     def to_dict(self) -> dict[str, Any]:
         """Only dictionaries, lists, strings, finite numbers, booleans and None."""
 
