@@ -1,8 +1,10 @@
 """Convex models of machine learning, declared in CVXPY and solved with a certificate."""
 
-from convexlin import constraints, kernels, losses, penalties, textbook
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from convexlin import constraints, kernels, losses, penalties
 from convexlin.certificate.certificate import Certificate
-from convexlin.duality import check_dual, check_kkt, dualize, typeset
 from convexlin.errors import (
     ConvexlinError,
     InfeasibleError,
@@ -28,6 +30,12 @@ from convexlin.models import (
 from convexlin.results.solution import Solution
 from convexlin.verify import Report
 
+if TYPE_CHECKING:
+    from convexlin import estimators, methods, plots, testing, textbook
+    from convexlin.auditing import certify
+    from convexlin.duality import check_dual, check_kkt, dualize, typeset
+    from convexlin.storage import load
+
 __version__ = "0.1.0"
 
 __all__ = [
@@ -44,21 +52,50 @@ __all__ = [
     "NotSeparableError",
     "Report",
     "Solution",
+    "certify",
     "check_dual",
     "check_kkt",
     "constraints",
     "dualize",
+    "estimators",
     "hard_margin_svm",
     "kernel_ridge",
     "kernel_svm",
     "kernels",
     "lasso",
     "least_squares",
+    "load",
     "logistic_regression",
     "losses",
+    "methods",
     "penalties",
+    "plots",
     "ridge",
     "soft_margin_svm",
+    "testing",
     "textbook",
     "typeset",
 ]
+
+# What a plain solve does not need is imported when it is first used.
+_LAZY_MODULES = ("estimators", "methods", "plots", "testing", "textbook")
+_LAZY_NAMES = {
+    "certify": "auditing",
+    "check_dual": "duality",
+    "check_kkt": "duality",
+    "dualize": "duality",
+    "load": "storage",
+    "typeset": "duality",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name in _LAZY_MODULES:
+        return import_module(f"convexlin.{name}")
+    if name in _LAZY_NAMES:
+        return getattr(import_module(f"convexlin.{_LAZY_NAMES[name]}"), name)
+    raise AttributeError(f"module 'convexlin' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)

@@ -27,7 +27,7 @@ from convexlin.results.training import Training
 from convexlin.solvers.budget import DEFAULT_MEMORY, Budget
 from convexlin.solvers.loop import Route, Run
 from convexlin.solvers.progress import Progress
-from convexlin.solvers.routes import CVXPY_SOLVERS
+from convexlin.solvers.routes import HOST_SOLVERS
 from convexlin.spec import Spec
 
 
@@ -49,14 +49,14 @@ def make_budget(
 def placed(declaration: Declaration, solver: str, device: Any) -> Spec:
     """The problem where ``solver`` will work on it."""
     place = find_place(device, declaration.rows.place)
-    if solver in CVXPY_SOLVERS and device is not None and place.is_accelerator:
+    if solver in HOST_SOLVERS and device is not None and place.is_accelerator:
         raise InputError(
             f"solver={solver!r} runs on the CPU, not on device={device!r}. "
             'Use solver="first_order", or leave device= out.',
             argument="device",
         )
     shares_memory = device is None and str(place.device) == "cpu"
-    on_host = solver in CVXPY_SOLVERS or (solver == "auto" and shares_memory)
+    on_host = solver in HOST_SOLVERS or (solver == "auto" and shares_memory)
     try:
         return declaration.spec.to(HOST if on_host else place)
     except NotConvexError as error:

@@ -9,6 +9,9 @@ import numpy as np
 from convexlin.arrays import validate
 from convexlin.errors import InputError
 
+MOST_COUNTED = 1000
+"""Beyond this many distinct labels, a message no longer gives their number."""
+
 
 def read_classes(y: Any, n: int) -> tuple[np.ndarray, np.ndarray]:
     """The labels as an array, and the distinct ones in sorted order."""
@@ -35,8 +38,9 @@ def signs(y: Any, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             if len(classes) == 1
             else "Compare one class with the rest (y == label), or use a regression model"
         )
+        count = f"over {MOST_COUNTED:,}" if len(classes) > MOST_COUNTED else len(classes)
         raise InputError(
-            f"y has {len(classes)} distinct label{'s' * (len(classes) > 1)} ({shown}), "
+            f"y has {count} distinct label{'s' * (len(classes) > 1)} ({shown}), "
             f"but this classifier needs exactly two classes. {remedy}.",
             argument="y",
         )

@@ -42,11 +42,16 @@ class Block(NamedTuple):
 class Rows:
     """Rows held in one machine's memory, or one device's."""
 
+    local = True
+    """The rows are in this process, so that `select`, `join` and `whole` move nothing."""
+
     def __init__(self, whole: Block, *, undivided: bool = False) -> None:
         self.whole = whole
         self.place = whole.X.place
         self.n, self.d = whole.X.shape
         self.entries = whole.X.entries
+        self.most_selected = self.n
+        """The most rows that a solver should `select` at once."""
         self.is_sparse = whole.X.is_sparse
         self.longest_row = whole.X.longest_row
         self.undivided = undivided or self.is_sparse or self.place.is_accelerator

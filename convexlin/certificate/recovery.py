@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 
-from convexlin.arrays.backend import EPS, Array, clip, indicator, to_host
+from convexlin.arrays.backend import EPS, Array, clip, to_host
 from convexlin.arrays.rows import Block, Vector
 from convexlin.certificate.basis import Basis
 from convexlin.certificate.upper import Scores, target
@@ -21,7 +22,11 @@ def slopes_at(spec: Spec, scores: Scores) -> Vector:
 
 
 def feasible_slopes(spec: Spec, u: Vector) -> Vector:
-    """``u`` within the conjugate's domain, with the heavier sign shrunk to make 1ᵀa about zero."""
+    """``u`` within the conjugate's domain, and with 1ᵀa about zero.
+
+    Rows on a kink take up the imbalance if they can, so that multipliers at a bound stay on it.
+    Otherwise the heavier sign is shrunk.
+    """
     rows, xp = spec.rows, spec.rows.place.xp
     u = rows.map(lambda block, slopes: clip(slopes, *spec.loss.domain(block.y)), u)
     if not spec.intercept:
@@ -29,9 +34,46 @@ def feasible_slopes(spec: Spec, u: Vector) -> Vector:
     total, mass = rows.sums(lambda block, slopes: [block.c * slopes, block.c * abs(slopes)], u)
     if not abs(total) > 4 * EPS * mass:
         return u
+    if spec.piecewise_linear:
+        rooms = rows.map(lambda block, slopes: _room(spec, block, slopes), u)
+        (room,) = rows.sums(lambda block, free: [block.c * free], rooms)
+        if abs(total) < room:
+            return rows.map(lambda _, slopes, free: slopes - total / room * free, u, rooms)
     keep = (mass - abs(total)) / (mass + abs(total))
     sign = math.copysign(1.0, total)
     return rows.map(lambda _, slopes: xp.where(sign * slopes > 0, keep * slopes, slopes), u)
+
+
+def _room(spec: Spec, block: Block, u: Array) -> Array:
+    """How far each slope can move either way before it reaches zero or leaves the domain."""
+    xp, (low, high) = spec.rows.place.xp, spec.loss.domain(block.y)
+    return xp.minimum(abs(u), xp.minimum(u - low, high - u))
+
+
+def stationary_slopes(
+    spec: Spec, w: np.ndarray, u: Vector, mu: np.ndarray | None
+) -> Iterator[Vector]:
+    """Slopes that solve the stationarity equations of the coefficients in use, on small data.
+
+    When a fit nearly interpolates, its residuals are mostly rounding and say little about the
+    multipliers. The equations then say more, starting from ``u`` and from zero.
+    """
+    rows, penalty = spec.rows, spec.penalty
+    used = np.flatnonzero(w) if penalty.kink else np.arange(rows.d)
+    if not (rows.local and np.isfinite(w).all() and 0 < rows.n * len(used) <= 10**6):
+        return
+    X, k = rows.whole.X.take(used, axis=1), int(spec.intercept)
+    A = np.hstack([to_host(X.dense()) - spec.origin[used], np.ones((rows.n, k))])
+    goal = penalty.kink * np.sign(w) + 2 * penalty.ridge * w
+    goal = goal + spec.sides.transposed_times(mu) if spec.sides and mu is not None else goal
+    c, room = to_host(rows.whole.c), rows.fetch(rows.map(lambda b, s: _room(spec, b, s), u))
+    root = np.sqrt(c) * (1.0 if spec.loss.smooth and spec.loss.of_residual else room > 0)
+    unit = np.linalg.norm(A * root[:, None], axis=0) + 1e-300
+    inverse = root[:, None] * np.linalg.pinv((A * root[:, None] / unit).T, rcond=1e-14) / unit
+    for a in (-c * rows.fetch(u), np.zeros(rows.n)):
+        for _ in range(3):
+            a = a + inverse @ (np.append(goal[used], [0.0] * k) - a @ A)
+        yield feasible_slopes(spec, rows.split(rows.place.put(-a / c)))
 
 
 def coefficients_from(spec: Spec, u: Vector) -> Array:
@@ -47,12 +89,7 @@ def coefficients_from(spec: Spec, u: Vector) -> Array:
 
 def pins_intercept(spec: Spec, u: Vector) -> bool:
     """Whether some slope lies strictly inside a kink, so that its row fixes b."""
-
-    def inside(block: Block, slopes: Array) -> list[Array]:
-        low, high = spec.loss.domain(block.y)
-        return [indicator((slopes > low) & (slopes < high) & (slopes != 0))]
-
-    return spec.rows.sums(inside, u)[0] > 0
+    return spec.rows.sums(lambda block, slopes: [_room(spec, block, slopes)], u)[0] > 0
 
 
 def best_intercept(spec: Spec, w: Array) -> float:

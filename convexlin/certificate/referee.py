@@ -10,7 +10,7 @@ import numpy as np
 
 from convexlin.arrays.backend import EPS, Array, to_host
 from convexlin.arrays.rows import Vector
-from convexlin.certificate import lower, recovery, upper
+from convexlin.certificate import lower, recovery, upper, witness
 from convexlin.certificate.basis import Basis, can_factor, column_units, find_basis
 from convexlin.certificate.certificate import Certificate
 from convexlin.certificate.kernel import kernel_bounds
@@ -77,6 +77,10 @@ class Referee:
                 verdict = verdict.joined(self._bounds(point, as_given, precise=True))
         return verdict
 
+    def refute(self) -> None:
+        """Raise, with a witness, if the problem can be proved to have no solution."""
+        witness.refute(self.spec)
+
     def _completed(self, point: Point, as_given: bool) -> Point:
         spec, (w, b, u, mu) = self.spec, (point.w, point.b, point.u, point.mu)
         u = None if u is None else recovery.feasible_slopes(spec, u)
@@ -141,6 +145,10 @@ class Referee:
         most = (loss_at_most + penalty_at_most) * (1 + EPS)
         most = most if most >= 0 else math.inf  # NaN, or a negative norm
 
+        if precise and not (spec.gram or spec.unpenalized) and bound < most * (1 - self.tol):
+            for other_u in recovery.stationary_slopes(spec, w, u, mu):
+                if (other := lower.direct_bound(spec, w, scores, other_u, mu, precise)) > bound:
+                    bound, u = other, other_u
         closed = bound >= most * (1 - self.tol)
         if not spec.gram and math.isfinite(most) and not closed and (spec.unpenalized or precise):
             other, u_other, mu_other, notes = self._project(point, scores, u, precise)

@@ -198,6 +198,9 @@ def _separation(spec: Spec) -> None:
     rows, cone, xp = spec.rows, _Cone(spec), spec.rows.place.xp
     v, s = map(to_host, rows.reduce(lambda k: [k.X.transposed_times(k.y), xp.sum(k.y)]))
     total = np.append((v - spec.origin * s) / cone.unit, s * spec.intercept)
+    strict = _project(cone, np.eye(1, rows.d + 2, rows.d + 1)[0], affine=True).residual[:-1]
+    if strict.any() and not spec.sides:
+        _raise_if_separating(cone, strict)
     found = _project(cone, -total, affine=False)
     direction = found.residual
     if not np.linalg.norm(direction) > 1e-9 * np.linalg.norm(total):
@@ -207,8 +210,12 @@ def _separation(spec: Spec) -> None:
     boundary = found.G[found.G @ direction < 1e-9 * length]
     for _ in range(2):
         direction = direction - np.linalg.lstsq(boundary, boundary @ direction, rcond=1e-13)[0]
-    if not np.linalg.norm(direction) > 1e-3 * np.linalg.norm(found.residual):
-        return
+    if np.linalg.norm(direction) > 1e-3 * np.linalg.norm(found.residual):
+        _raise_if_separating(cone, direction)
+
+
+def _raise_if_separating(cone: _Cone, direction: np.ndarray) -> None:
+    rows, xp = cone.spec.rows, cone.spec.rows.place.xp
     direction = direction / np.abs(direction).max()
     w, b = cone.classifier(direction)
     size, factor = rows.place.put(1 / cone.unit), 8 * (rows.d + 2) * EPS
@@ -221,7 +228,7 @@ def _separation(spec: Spec) -> None:
     allowed = cone.normals @ w >= -factor * (np.abs(cone.normals) @ (1 / cone.unit))
     if wrong or not right or not allowed.all():
         return
-    kind = "completely" if right == rows.n else f"in part ({right:,.0f} of {rows.n:,} rows)"
+    kind = "completely" if right == rows.n else f"on at least {right:,.0f} of {rows.n:,} rows"
     raise NoMinimizerError(
         f"The classes are separated {kind}: along this error's `direction` the loss of those rows "
         "falls for ever and that of no row rises, so the unpenalized loss has no minimizer. "

@@ -11,7 +11,6 @@ from typing import NamedTuple
 import numpy as np
 
 from convexlin.certificate.referee import Referee, Verdict
-from convexlin.certificate.witness import refute
 from convexlin.solvers.budget import Budget
 from convexlin.solvers.progress import Progress, Step
 from convexlin.spec import Point
@@ -105,4 +104,4 @@ class Run:
         bounds = self.best and self.best.certificate
         if not (self._searched or (bounds and bounds.lower > 0 and math.isfinite(bounds.upper))):
             self._searched = True
-            refute(self.referee.spec)
+            self.referee.refute()

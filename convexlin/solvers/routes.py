@@ -4,26 +4,37 @@ from __future__ import annotations
 
 from convexlin.errors import InputError
 from convexlin.losses import Squared
+from convexlin.solvers import conic, coordinate
 from convexlin.solvers.budget import Budget
-from convexlin.solvers.conic import conic, obstacle
 from convexlin.solvers.first_order import first_order
 from convexlin.solvers.loop import Route
 from convexlin.spec import Point, Spec
 
 CVXPY_SOLVERS = ("clarabel", "osqp")
-SOLVERS = (*CVXPY_SOLVERS, "first_order")
+HOST_SOLVERS = (*CVXPY_SOLVERS, "coordinate")
+SOLVERS = (*HOST_SOLVERS, "first_order")
 FORMS = ("primal", "dual")
 
-_SMALL_ENTRIES, _SMALL_ROWS, _SMALL_KERNEL = 30_000, 2000, 400
+_SMALL_ENTRIES, _SMALL_ROWS, _SMALL_KERNEL = 30_000, 2000, 300
 
 
 def route(spec: Spec, solver: str, form: str, budget: Budget, guide: Point | None = None) -> Route:
     """One named route. ``guide`` is a point to start from, or to reduce around."""
-    if solver not in CVXPY_SOLVERS:
+    if solver == "first_order":
         return Route(solver, "primal-dual", lambda: first_order(spec, budget, guide))
+    if solver == "coordinate":
+        form = "primal" if spec.loss.smooth else "dual"
+        return Route(solver, form, lambda: coordinate.coordinate(spec, budget, guide))
     if form == "auto":
         form = "dual" if spec.gram else "primal"
-    return Route(solver, form, lambda: conic(spec, solver, form, budget, guide))
+    return Route(solver, form, lambda: conic.conic(spec, solver, form, budget, guide))
+
+
+def obstacle(spec: Spec, solver: str, budget: Budget) -> tuple[str, str] | None:
+    """("not applicable" or "too large", why), if the solver cannot take the problem."""
+    if solver in CVXPY_SOLVERS:
+        return conic.obstacle(spec, solver, budget)
+    return coordinate.obstacle(spec) if solver == "coordinate" else None
 
 
 def plan(
@@ -31,15 +42,19 @@ def plan(
 ) -> list[Route]:
     """The routes to try, in order."""
     if solver != "auto":
-        if solver in CVXPY_SOLVERS and (found := obstacle(spec, solver, budget)):
-            remedy = '"clarabel"' if found[0] == "not applicable" else '"first_order"'
+        if found := obstacle(spec, solver, budget):
+            remedy = "first_order" if found[0] == "too large" else "auto"
             raise InputError(
-                f"solver={solver!r} cannot solve this problem: {found[1]}. Use solver={remedy}.",
+                f'solver="{solver}" cannot solve this problem: {found[1]}. Use solver="{remedy}".',
                 argument="solver",
             )
         return [route(spec, solver, form, budget, start)]
     iterative = [route(spec, "first_order", form, budget, start)]
-    if not spec.rows.place.is_host or obstacle(spec, "clarabel", budget):
+    if not spec.rows.place.is_host:
+        return iterative
+    if _repays_compiling(spec) and not obstacle(spec, "coordinate", budget):
+        iterative.insert(0, route(spec, "coordinate", form, budget, start))
+    if obstacle(spec, "clarabel", budget):
         return iterative
     forms = [form] if form != "auto" else FORMS[:: -1 if spec.gram else 1]
     declared = [route(spec, "clarabel", each, budget) for each in forms]
@@ -55,3 +70,11 @@ def _is_small(spec: Spec) -> bool:
     # A factorization gives least squares all its digits, which no gap can ask for.
     exact = isinstance(spec.loss, Squared) and spec.unpenalized and not spec.sides
     return exact or (rows.n <= _SMALL_ROWS and rows.entries <= _SMALL_ENTRIES)
+
+
+def _repays_compiling(spec: Spec) -> bool:
+    """Loading numba takes about half a second, and a full preconditioner wins on few columns."""
+    rows = spec.rows
+    if spec.gram:
+        return rows.n > 1000
+    return rows.d > 1000 and rows.entries > 200_000

@@ -30,7 +30,7 @@ _DIRECT_ROWS, _DIRECT_ENTRIES, _DIRECT_KERNEL = 10_000, 500_000, 1500
 _LARGEST_KERNEL, _LARGEST_REDUCED_KERNEL, _LARGEST_SQUARE = 3000, 30_000, 2000
 
 
-def reduction(spec: Spec) -> str | None:
+def reduction(spec: Spec, solver: str) -> str | None:
     """The reduction that this problem's size calls for."""
     rows = spec.rows
     if spec.gram:
@@ -38,7 +38,11 @@ def reduction(spec: Spec) -> str | None:
         return None if direct else "working set"
     if has_idle_columns(spec) and rows.entries > _DIRECT_ENTRIES / 10 and rows.d > rows.n:
         return "columns"
-    small = rows.n <= _DIRECT_ROWS and rows.entries <= _DIRECT_ENTRIES
+    # Exponential cones, and OSQP on many kinks, slow down or fail long before memory runs out.
+    sturdy = solver == "clarabel" and not spec.loss.smooth
+    small = (
+        rows.n <= (_DIRECT_ROWS if sturdy else _DIRECT_ROWS / 5) and rows.entries <= _DIRECT_ENTRIES
+    )
     if small or rows.n <= 3 * rows.d:
         return None
     return "band" if spec.piecewise_linear else "quadratic" if spec.loss.smooth else None
@@ -48,7 +52,7 @@ def obstacle(spec: Spec, solver: str, budget: Budget) -> tuple[str, str] | None:
     """("not applicable" or "too large", why), if the route cannot run."""
     if solver == "osqp" and not _is_quadratic_program(spec):
         return "not applicable", f"OSQP solves quadratic programs, and {spec.loss!r} makes none"
-    rows, kind = spec.rows, reduction(spec)
+    rows, kind = spec.rows, reduction(spec, solver)
     if spec.gram and rows.n > _LARGEST_REDUCED_KERNEL:
         return "too large", f"a kernel on {rows.n:,} rows leaves it too small a share of the work"
     if spec.gram and kind and not spec.piecewise_linear:
@@ -66,7 +70,7 @@ def conic(
     spec: Spec, solver: str, form: str, budget: Budget, guide: Point | None = None
 ) -> Iterator[Point]:
     """``guide`` is a first-order point to reduce around; one is computed if it is needed."""
-    route, kind = _Route(solver, form), reduction(spec)
+    route, kind = _Route(solver, form), reduction(spec, solver)
     points: Iterator[Point]
     if kind in ("band", "working set"):
         guide = guide or settle(spec, None, replace(budget, max_iter=None))

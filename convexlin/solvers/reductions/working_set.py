@@ -23,7 +23,7 @@ from convexlin.spec import Fold, Point, Spec
 
 
 def working_set(
-    spec: Spec, start: Point | None, inner: Inner, capacity: int, budget: Budget
+    spec: Spec, start: Point | None, inner: Inner, capacity: int, budget: Budget, patience: int = 15
 ) -> Iterator[Point]:
     assert spec.gram
     rows, gram, lam = spec.rows, spec.gram, spec.penalty.ridge
@@ -32,7 +32,7 @@ def working_set(
     b, sigma = (float(start.b), start.sigma) if start else (spec.targets.centre, 0.0)
     K_beta = gram.times(-c * u / (2 * lam))
     record, waited, solved = math.inf, 0, False
-    while waited < 15:
+    while waited < patience + (record > 0.1) * 15:
         z = K_beta + b
         values, gaps = value_and_gap(spec.loss, z, y, u)
         if spec.loss.hard:
@@ -54,7 +54,7 @@ def working_set(
         rest = value - float(own - (chosen.c * old) @ K_own / 2) + tilt * b
         reduced = replace(spec, rows=Rows(chosen), gram=part, fold=Fold(rest, tilt, offset=offset))
         accuracy = min(max(estimate / 100, budget.tol / 10 / 3**waited), 1e-2)
-        begin = Point(None, b, reduced.rows.split(old), sigma=sigma / 100)
+        begin = Point(None, b, reduced.rows.split(old), sigma=sigma / 10)
         found = inner(reduced, begin, replace(budget, tol=accuracy))
         if found is None or not found.u:
             return
@@ -69,10 +69,11 @@ def _choose(
 ) -> list[Array]:
     rows, xp, y = spec.rows, spec.rows.place.xp, spec.rows.whole.y
     support = int(xp.count_nonzero(u))
-    newcomers = min(max(support // 2, 1000), capacity // 3)
+    newcomers = min(max(2 * support // 3, 2000), capacity // 3)
     # Rows that want to rise and rows that want to fall must both enter, or 1ᵀa = 0 holds them all.
     rising = y > 0 if spec.loss.classifies else z < y
-    noisy = gaps * (0.5 + scattered(y, phase)) * indicator(u == 0)
+    # The very worst violators sit side by side, so chance has a say.
+    noisy = xp.sqrt(gaps) * scattered(y, phase) ** 2 * indicator(u == 0)
     entering = y != y
     for side in (rising, ~rising):
         key = rows.split(-noisy * indicator(side))
