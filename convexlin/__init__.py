@@ -33,6 +33,7 @@ from convexlin.verify import Report
 if TYPE_CHECKING:
     from convexlin import estimators, methods, plots, testing, textbook
     from convexlin.auditing import certify
+    from convexlin.budgeted import budget_svm
     from convexlin.duality import check_dual, check_kkt, dualize, typeset
     from convexlin.storage import load
 
@@ -52,6 +53,7 @@ __all__ = [
     "NotSeparableError",
     "Report",
     "Solution",
+    "budget_svm",
     "certify",
     "check_dual",
     "check_kkt",
@@ -80,6 +82,7 @@ __all__ = [
 # What a plain solve does not need is imported when it is first used.
 _LAZY_MODULES = ("estimators", "methods", "plots", "testing", "textbook")
 _LAZY_NAMES = {
+    "budget_svm": "budgeted",
     "certify": "auditing",
     "check_dual": "duality",
     "check_kkt": "duality",

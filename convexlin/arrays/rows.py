@@ -8,18 +8,23 @@ a CPU; an accelerator gets one block.
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property, partial
+from itertools import starmap
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from convexlin.arrays import threads
 from convexlin.arrays.backend import Array, Place, read, to_host
 from convexlin.arrays.columns import Columns, measure_columns
 from convexlin.arrays.matrix import BLOCK_ENTRIES, Matrix, stack
 
 Vector: TypeAlias = list[Any]
 """One number per row, held block by block. Only `Rows` looks inside."""
+
+_GROUPS = 8
+"""Blocks go to threads in this many groups, so that sums do not depend on the number of cores."""
 
 
 class Block(NamedTuple):
@@ -72,12 +77,28 @@ class Rows:
         combine: Callable[[Any, Any], Any] = operator.add,
     ) -> tuple[list[Any], list[Vector]]:
         """Run ``function(block, *its parts of the vectors) -> (small results, new vectors)``."""
-        totals: list[Any] = []
-        outputs = []
-        for block, *parts in zip(self._blocks, *vectors, strict=True):
-            small, new = function(block, *parts)
-            totals = list(map(combine, totals, small)) if totals else list(small)
-            outputs.append(new)
+        tasks = list(zip(self._blocks, *vectors, strict=True))
+        if len(tasks) == 1:
+            small, new = function(*tasks[0])
+            return list(small), [[part] for part in new]
+
+        def merged(
+            results: Iterable[tuple[Sequence[Any], list[Any]]],
+        ) -> tuple[list[Any], list[Any]]:
+            totals: list[Any] = []
+            outputs: list[Any] = []
+            for small, new in results:
+                totals = list(map(combine, totals, small)) if totals else list(small)
+                outputs += new
+            return totals, outputs
+
+        def run(group: list[Any]) -> tuple[list[Any], list[Any]]:
+            return merged((small, [new]) for small, new in starmap(function, group))
+
+        size = -(-len(tasks) // _GROUPS)
+        groups = [tasks[i : i + size] for i in range(0, len(tasks), size)]
+        parallel = self.place.is_host and len(tasks) >= 4
+        totals, outputs = merged(threads.ordered(run, groups, parallel=parallel))
         return totals, [list(parts) for parts in zip(*outputs, strict=True)]
 
     def map(self, function: Callable[..., Array], *vectors: Vector) -> Vector:

@@ -8,6 +8,7 @@ rows, so directions that look small are measured a second time, directly.
 from __future__ import annotations
 
 from dataclasses import dataclass
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -20,6 +21,7 @@ from convexlin.spec import Spec
 MAX_FACTORED = 5000
 """The largest smaller dimension of a design that is factored."""
 _DOUBTFUL = 1e-10
+_KNOWN: WeakKeyDictionary[Spec, Basis] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,13 @@ def can_factor(spec: Spec) -> bool:
 def column_units(spec: Spec) -> np.ndarray:
     norm = spec.rows.columns.norm
     return np.where(norm > 0, norm, 1.0)
+
+
+def basis_of(spec: Spec) -> Basis:
+    """The basis of X alone. It is computed once, for the solver and the referee."""
+    if (basis := _KNOWN.get(spec)) is None:
+        basis = _KNOWN[spec] = find_basis(spec)
+    return basis
 
 
 def find_basis(spec: Spec, extra: np.ndarray | None = None) -> Basis:

@@ -39,14 +39,16 @@ def kernel_scores(
     if (terms := used.shape[0]) == 0:
         return size, size, size, size
     columns = xp.take(xp.stack([beta, delta, size], axis=1), used, axis=0)
-    parts = []
-    for _, block in gram.blocks(used, precise=precise):
+
+    def products(block: Array) -> tuple[Array, Array, Array]:
         first, second, third = xp.unstack(block @ columns, axis=1)
         if not gram.kernel.nonnegative:
             third = abs(block) @ columns[:, 2]
         if precise:
             first, second = (sum(compensated.times(Dense(block), columns[:, j])) for j in (0, 1))
-        parts.append((first, second, third))
+        return first, second, third
+
+    parts = [part for _, part in gram.blocks(used, precise=precise, then=products)]
     K_beta, K_delta, magnitude = (xp.concat(part) for part in zip(*parts, strict=True))
     relative, scale = gram.rounding(precise)
     relative += compensated.error_factor(terms) if precise else (terms + 2) * EPS

@@ -11,7 +11,7 @@ import numpy as np
 from convexlin.arrays.backend import EPS, Array, to_host
 from convexlin.arrays.rows import Vector
 from convexlin.certificate import lower, recovery, upper, witness
-from convexlin.certificate.basis import Basis, can_factor, column_units, find_basis
+from convexlin.certificate.basis import Basis, basis_of, can_factor, column_units, find_basis
 from convexlin.certificate.certificate import Certificate
 from convexlin.certificate.kernel import kernel_bounds
 from convexlin.certificate.projection import Binding, projected_bound
@@ -53,7 +53,7 @@ class Referee:
 
     @cached_property
     def basis(self) -> Basis:
-        return find_basis(self.spec)
+        return basis_of(self.spec)
 
     @cached_property
     def _floor(self) -> float:

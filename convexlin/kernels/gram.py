@@ -2,23 +2,35 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
+from convexlin.arrays import threads
 from convexlin.arrays.backend import Array, Place
 from convexlin.arrays.matrix import BLOCK_ENTRIES, Dense, Matrix
-from convexlin.kernels.base import Kernel, Precomputed
+from convexlin.kernels.base import Function, Kernel, Precomputed
 
 
 def blocks(
-    kernel: Kernel, A: Matrix, anchors: Matrix, precise: bool = False
-) -> Iterator[tuple[slice, Array]]:
-    """k(A, anchors), a run of rows at a time."""
+    kernel: Kernel,
+    A: Matrix,
+    anchors: Matrix,
+    precise: bool = False,
+    then: Callable[[Array], Any] = lambda block: block,
+) -> Iterator[tuple[slice, Any]]:
+    """k(A, anchors), a run of rows at a time. ``then`` is applied while a block is in cache."""
     evaluate = kernel.against(anchors, precise)
     width = anchors.shape[0] + (0 if A.is_sparse else A.shape[1])
-    for run, piece in A.pieces(max(width // 64, 1) if A.place.is_accelerator else width):
-        yield run, evaluate(piece)
+    # Few columns make the work elementwise, which is fastest in the smallest cache.
+    width = max(width // 64, 1) if A.place.is_accelerator else width * (8 if A.shape[1] < 64 else 1)
+    large = A.shape[0] * anchors.shape[0] > 4 * BLOCK_ENTRIES
+    return threads.ordered(
+        lambda piece: (piece[0], then(evaluate(piece[1]))),
+        A.pieces(width, least=64 if A.shape[1] < 64 else 256),
+        parallel=large and A.place.is_host and not isinstance(kernel, Function),
+    )
 
 
 @dataclass(frozen=True)
@@ -57,11 +69,15 @@ class Gram:
         return self._rounding[precise]
 
     def blocks(
-        self, columns: Array, rows: Array | None = None, precise: bool = False
-    ) -> Iterator[tuple[slice, Array]]:
+        self,
+        columns: Array,
+        rows: Array | None = None,
+        precise: bool = False,
+        then: Callable[[Array], Any] = lambda block: block,
+    ) -> Iterator[tuple[slice, Any]]:
         """K[rows, columns], a run of rows at a time."""
         A = self.X if rows is None else self.X.take(rows)
-        return blocks(self.kernel, A, self.kernel.anchors(self.X, columns), precise)
+        return blocks(self.kernel, A, self.kernel.anchors(self.X, columns), precise, then)
 
     def matrix(self, index: Array | None = None, precise: bool = False) -> Array:
         """K[index, index] as one new array."""
@@ -81,7 +97,7 @@ class Gram:
         if isinstance(self.kernel, Precomputed):
             return self.X.times(beta)
         coefficients = xp.take(beta, used)
-        return xp.concat([block @ coefficients for _, block in self.blocks(used)])
+        return xp.concat([part for _, part in self.blocks(used, then=lambda K: K @ coefficients)])
 
     def apply(self, V: Array) -> Array:
         """K V for a matrix V with few columns. K is symmetric, so half of it is computed."""

@@ -14,13 +14,13 @@ from convexlin.arrays import compensated
 from convexlin.arrays.backend import EPS, to_host
 from convexlin.arrays.factor import gram_matrix
 from convexlin.arrays.rows import Block
-from convexlin.certificate.basis import find_basis, transformed
+from convexlin.certificate.basis import basis_of, transformed
 from convexlin.spec import Point, Spec
 
 
 def refine(spec: Spec, point: Point) -> Point:
     rows, k = spec.rows, int(spec.intercept)
-    basis = find_basis(spec)
+    basis = basis_of(spec)
     if rows.entries > 10**6 and basis.condition < 1e3:  # plain float64 already has 12 digits
         return point
     gram = gram_matrix(rows, lambda b: transformed(spec, b, basis.T) * b.c[:, None] ** 0.5)

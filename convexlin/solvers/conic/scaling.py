@@ -16,7 +16,7 @@ import scipy.sparse as sp
 
 from convexlin.arrays.matrix import Dense, Matrix, Sparse
 from convexlin.arrays.rows import Block, Rows
-from convexlin.certificate.basis import can_factor, find_basis
+from convexlin.certificate.basis import basis_of, can_factor
 from convexlin.losses import Loss
 from convexlin.penalties.norms import Norms
 from convexlin.polyhedron import Polyhedron
@@ -146,7 +146,7 @@ def _basis(spec: Spec, centred: Matrix) -> np.ndarray | None:
     if not spec.penalty.quadratic or spec.sides or spec.fold:
         return None
     if spec.unpenalized and can_factor(spec):  # orthonormal columns, whatever the conditioning
-        basis = find_basis(spec)
+        basis = basis_of(spec)
         return basis.T if basis.rank else np.zeros((spec.rows.d, 1))
     if spec.rows.d > 2 * spec.rows.n and not centred.is_sparse:  # w lies in the span of the rows
         return np.linalg.qr(centred.data.T)[0]

@@ -56,7 +56,7 @@ def _finish(spec: Spec, point: Point, scores: list[np.ndarray], budget: Budget) 
         | (value_and_gap(spec.loss, z, y, u)[1] > 0)
         | (np.abs(z - y) < 0.02 * spec.targets.spread)
     )
-    if (size := int(needed.sum())) > budget.square(0.8):
+    if needed.sum() > budget.square(0.8):
         return None
     mask = rows.split(needed)
     chosen, (slopes,) = rows.select(mask, point.u)

@@ -99,12 +99,13 @@ def single_steps(
 
 
 @_compiled
-def gather(rows: Floats, columns: Floats, out: Floats, source: Floats) -> None:
-    """out = source[rows][:, columns], without the copy in between."""
+def gather(source: Floats, rows: Floats, columns: Floats, out: Floats) -> None:
+    """out = source[rows][:, columns] without the copy in between. Negative rows are skipped."""
     for i in range(len(rows)):
-        row, target = source[rows[i]], out[i]
-        for j in range(len(columns)):
-            target[j] = row[np.uint64(columns[j])]
+        if rows[i] >= 0:
+            row, target = source[rows[i]], out[i]
+            for j in range(len(columns)):
+                target[j] = row[np.uint64(columns[j])]
 
 
 @_compiled

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
+from convexlin.arrays import threads
 from convexlin.arrays.matrix import BLOCK_ENTRIES, Dense
 from convexlin.kernels import Gaussian, Precomputed
 from convexlin.kernels.gram import Gram
@@ -24,30 +27,36 @@ class _Rows:
         self.points[:, d] = -np.vecdot(self.points[:, :d], self.points[:, :d]) / 2
         self.points[:, d + 1] = 1.0
         self.radius = -float(self.points[:, d].min())
-        capacity = int(min(max(memory - self.points.nbytes, 0) / (4 * n), n))
+        # With few features, computing a row again is faster than reading it from memory.
+        capacity = int(min(max(memory - self.points.nbytes, 0) / (4 * n), n)) if d > 64 else 0
         self.cache, self.used = np.empty((capacity, n), dtype=np.float32), 0
         self.slot = np.full(n, -1)
 
-    def compute(self, index: np.ndarray, columns: np.ndarray, out: np.ndarray) -> np.ndarray:
-        """k(rows ``index``, the points ``columns``), written into ``out``."""
-        left = self.points[index]
-        left[:, -2:] = left[:, :-3:-1].copy()
-        step = len(index) if left.shape[1] > 64 else max(BLOCK_ENTRIES // 4 // len(columns), 8)
-        for start in range(0, len(index), max(step, 1)):
-            block = np.matmul(left[start : start + step], columns.T, out=out[start : start + step])
+    def each(
+        self, index: np.ndarray, columns: np.ndarray, use: Callable[[slice, np.ndarray], Any]
+    ) -> Iterator[Any]:
+        """``use(run, k(rows index[run], the points columns))`` for consecutive runs."""
+        narrow = self.points.shape[1] <= 66
+        step = max(BLOCK_ENTRIES // 4 // len(columns), 16) if narrow else 256
+        right = np.ascontiguousarray(columns.T) if narrow else columns.T
+
+        def work(start: int) -> Any:
+            run = slice(start, start + step)
+            left = self.points[index[run]]
+            left[:, -2:] = left[:, :-3:-1].copy()
+            block = left @ right
             if 4 * self.radius > 60:  # subnormal numbers are very slow
                 np.maximum(block, -60, out=block)
-            np.exp(block, out=block)
-        return out
+            return use(run, np.exp(block, out=block))
 
-    def keep(self, index: np.ndarray) -> bool:
-        """Cache these rows, unless they do not all fit."""
-        missing = index[self.slot[index] < 0]
-        if (end := self.used + len(missing)) > len(self.cache):
-            return False
-        self.compute(missing, self.points, self.cache[self.used : end])
+        return threads.ordered(work, range(0, len(index), step))
+
+    def keep(self, index: np.ndarray) -> None:
+        """Cache as many of these rows as fit."""
+        missing = index[self.slot[index] < 0][: len(self.cache) - self.used]
+        end = self.used + len(missing)
+        list(self.each(missing, self.points, self.cache[self.used : end].__setitem__))
         self.slot[missing], self.used = np.arange(self.used, end), end
-        return True
 
 
 @dataclass(frozen=True)
@@ -66,21 +75,23 @@ class RoughGram(Gram):
         single, used = beta.astype(np.float32), np.flatnonzero(beta)
         if self.rows is None:
             return (self.X.data @ single).astype(np.float64)
-        rows, step = self.rows, max(8 * BLOCK_ENTRIES // self.n, 1)
+        rows = self.rows
         rows.keep(used)
-        cached = rows.slot[used] >= 0
+        cached, rest = used[rows.slot[used] >= 0], used[rows.slot[used] < 0]
         weights = np.zeros(rows.used, dtype=np.float32)
-        weights[rows.slot[used[cached]]] = single[used[cached]]
+        weights[rows.slot[cached]] = single[cached]
         result = (weights @ rows.cache[: rows.used]).astype(np.float64)
-        scratch = np.empty((step, self.n), dtype=np.float32)
-        for start in range(0, len(rest := used[~cached]), step):
-            part = rest[start : start + step]
-            result += single[part] @ rows.compute(part, rows.points, scratch[: len(part)])
-        return result
+        return sum(rows.each(rest, rows.points, lambda run, K: single[rest[run]] @ K), result)
 
     def restricted(self, index: np.ndarray, *, hold: bool) -> Gram:
+        from convexlin.solvers.coordinate import loops
+
         assert self.rows
         block = np.empty((len(index), len(index)), dtype=np.float32)
-        self.rows.compute(index, self.rows.points[index], block)
+        slots = self.rows.slot[index]
+        loops.gather(self.rows.cache, slots, index, block)
+        rest = np.flatnonzero(slots < 0)
+        columns = self.rows.points[index]
+        list(self.rows.each(index[rest], columns, lambda run, K: block.__setitem__(rest[run], K)))
         np.fill_diagonal(block, 1.0)
         return RoughGram(Precomputed(), Dense(block))
