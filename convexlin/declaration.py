@@ -5,14 +5,15 @@ from __future__ import annotations
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from convexlin.arrays import labels, validate
-from convexlin.arrays.backend import to_host
+from convexlin.arrays.backend import Array, to_host
+from convexlin.arrays.lazy import is_dask
 from convexlin.arrays.matrix import Matrix
-from convexlin.arrays.rows import Block, Rows
+from convexlin.arrays.rows import Block, Rows, Vector
 from convexlin.constraints.base import Features
 from convexlin.constraints.system import System, listed
 from convexlin.errors import InputError
@@ -25,19 +26,26 @@ from convexlin.penalties import Penalty
 from convexlin.penalties.norms import Norms
 from convexlin.spec import Spec
 
+if TYPE_CHECKING:
+    from convexlin.distributed.intake import Kept
+
 
 @dataclass(frozen=True, eq=False)
 class Declaration:
-    """``rows`` are all the user's rows, and ``kept`` those with a weight, if not all have one."""
+    """``rows`` are all the user's rows, and ``kept`` those with a weight, if not all have one.
+
+    If ``lazy``, X is a Dask collection, and so is every array with an entry per row.
+    """
 
     rows: Rows
-    kept: np.ndarray | None
+    kept: np.ndarray | Kept | None
     unchecked: Spec
     kernel: Kernel | None
     assume_psd: bool
     system: System | None
     classes: np.ndarray | None
     names: tuple[Hashable, ...] | None
+    lazy: bool = False
 
     @cached_property
     def spec(self) -> Spec:
@@ -60,16 +68,38 @@ class Declaration:
         gram = checked(gram, intercept=self.spec.intercept, assume_psd=self.assume_psd)
         return replace(self.spec, rows=self.rows, gram=gram)
 
-    def expand(self, values: np.ndarray) -> np.ndarray:
+    def expand(self, values: Array) -> Array:
         """One value per kept row, as one per row of the user's."""
         if self.kept is None:
             return values
+        if not isinstance(self.kept, np.ndarray):
+            return self.kept.expand(values)
         full = np.zeros(self.rows.n)
         full[self.kept] = values
         return full
 
-    def compress(self, values: np.ndarray) -> np.ndarray:
-        return values if self.kept is None else values[self.kept]
+    def compress(self, values: Array) -> Array:
+        if isinstance(self.kept, np.ndarray):
+            return values[self.kept]
+        return values if self.kept is None else self.kept.compress(values)
+
+    def per_row(self, values: Any, name: str) -> Array:
+        """A user's numbers, one per row of theirs, checked. With Dask they stay where they are."""
+        if not (self.lazy and is_dask(values)):
+            return validate.vector(values, name, self.rows.n)
+        from convexlin.distributed.intake import per_row
+
+        return per_row(self.rows, values, name)
+
+
+class _Data(NamedTuple):
+    """``weights`` are the sample weights of ``rows``, and ``solved`` the rows that are ``kept``."""
+
+    rows: Rows
+    weights: Vector
+    classes: np.ndarray | None
+    kept: np.ndarray | Kept | None
+    solved: Rows
 
 
 def declare(
@@ -89,6 +119,22 @@ def declare(
     _require_sensible(loss, penalty, kernel, bool(constraints))
     C = validate.number(C, "C", low=1e-100, high=1e100, closed="[]")
     names = None if isinstance(kernel, Precomputed) else validate.column_names(X)
+    nonlinear = kernel is not None and not isinstance(kernel, Linear)
+    read = _read_blocks if is_dask(X) else _read
+    rows, weights, classes, kept, solved = read(X, y, sample_weight, loss, C, kernel)
+    validate.check_columns(rows, names)
+    system = None
+    if constraints:
+        features = Features(rows.d, names, lambda z: _covariance(rows, z, weights))
+        system = System.of(constraints, features)
+    gram = Gram.of(kernel, solved.whole.X) if nonlinear else None
+    intercept = validate.flag(intercept, "intercept")
+    spec = Spec(solved, loss, penalty, intercept, gram, system.polyhedron if system else None)
+    assume_psd = validate.flag(assume_psd, "assume_psd")
+    return Declaration(rows, kept, spec, kernel, assume_psd, system, classes, names, is_dask(X))
+
+
+def _read(X: Any, y: Any, sample_weight: Any, loss: Loss, C: float, kernel: Kernel | None) -> _Data:
     matrix = validate.matrix(X, keep=True)
     _require_shape(matrix, kernel)
     weights = validate.weights(sample_weight, matrix.shape[0])
@@ -100,7 +146,6 @@ def declare(
     c = 1.0 * (weights > 0) if loss.hard else C * weights
     nonlinear = kernel is not None and not isinstance(kernel, Linear)
     rows = Rows(Block(matrix, matrix.place.put(targets), matrix.place.put(c)), undivided=nonlinear)
-    validate.check_columns(rows, names)
 
     kept, solved = None if c.all() else np.flatnonzero(c), rows
     if kept is not None:
@@ -108,15 +153,26 @@ def declare(
         if isinstance(kernel, Precomputed):
             block = block._replace(X=block.X.take(kept, axis=1))
         solved = Rows(block, undivided=nonlinear)
-    system = None
-    if constraints:
-        features = Features(rows.d, names, lambda z: _covariance(matrix, z, weights))
-        system = System.of(constraints, features)
-    gram = Gram.of(kernel, solved.whole.X) if nonlinear else None
-    intercept = validate.flag(intercept, "intercept")
-    spec = Spec(solved, loss, penalty, intercept, gram, system.polyhedron if system else None)
-    assume_psd = validate.flag(assume_psd, "assume_psd")
-    return Declaration(rows, kept, spec, kernel, assume_psd, system, classes, names)
+    return _Data(rows, rows.split(matrix.place.put(weights)), classes, kept, solved)
+
+
+def _read_blocks(
+    X: Any, y: Any, sample_weight: Any, loss: Loss, C: float, kernel: Kernel | None
+) -> _Data:
+    if kernel is not None:
+        raise InputError(
+            f"X is a Dask collection, but the kernel {kernel!r} pairs every row with every other, "
+            "so all of them would have to be gathered in one process. Fit a linear model, or pass "
+            "X.compute(), or a sample of the rows, if that fits in memory.",
+            argument="kernel",
+        )
+    from convexlin.distributed import intake
+
+    rows, weights, classes = intake.read(
+        X, y, sample_weight, None if loss.hard else C, loss.classifies
+    )
+    kept, solved = (None, rows) if sample_weight is None else intake.weighted(rows)
+    return _Data(rows, weights, classes, kept, solved)
 
 
 def _require_sensible(loss: Any, penalty: Any, kernel: Kernel | None, constrained: bool) -> None:
@@ -160,11 +216,17 @@ def _require_shape(X: Matrix, kernel: Kernel | None) -> None:
         )
 
 
-def _covariance(X: Matrix, z: np.ndarray | int, weights: np.ndarray) -> np.ndarray:
+def _covariance(rows: Rows, z: np.ndarray | int, weights: Vector) -> np.ndarray:
+    xp = rows.place.xp
     if isinstance(z, int):
-        z = to_host(X.take(np.array([z]), axis=1).dense())
-    share = weights / weights.sum()
-    z = validate.vector(z, "z", len(weights))
-    centred = share * (z - share @ z)
-    mean = to_host(X.transposed_times(X.place.put(share)))
-    return to_host(X.transposed_times(X.place.put(centred))) - mean * centred.sum()
+        values = rows.map(lambda block: block.X.take(slice(z, z + 1), axis=1).dense()[:, 0] + 0.0)
+    else:
+        values = rows.split(rows.place.put(validate.vector(z, "z", rows.n)))
+    total, moment = rows.sums(lambda _, s, v: [s, s * v], weights, values)
+
+    def moments(block: Block, s: Array, v: Array) -> list[Array]:
+        centred = s / total * (v - moment / total)
+        return [*map(block.X.transposed_times, (centred, s / total)), xp.sum(centred)]
+
+    product, mean, rest = map(to_host, rows.reduce(moments, weights, values))
+    return product - mean * rest

@@ -8,7 +8,9 @@ from dataclasses import replace
 from typing import Any
 
 from convexlin.arrays import validate
-from convexlin.arrays.backend import to_host
+from convexlin.arrays.backend import Array, to_host
+from convexlin.arrays.lazy import is_dask
+from convexlin.arrays.rows import Rows, Vector
 from convexlin.certificate.certificate import Certificate
 from convexlin.certificate.referee import Referee
 from convexlin.declaration import Declaration
@@ -44,7 +46,7 @@ def certify(
 
 
 def _point(declaration: Declaration, spec: Spec, w: Any, b: Any, alpha: Any, beta: Any) -> Point:
-    n, rows = declaration.rows.n, spec.rows
+    rows = spec.rows
     if (w is None and alpha is None and beta is None) or not (w is None or beta is None):
         raise InputError(
             "certify needs one point: pass w= and b=, or dual_coef= and b=, or alpha=.",
@@ -58,10 +60,11 @@ def _point(declaration: Declaration, spec: Spec, w: Any, b: Any, alpha: Any, bet
     if w is not None:
         w = validate.vector(_squeezed(w), "w", rows.d, "column of X")
     if beta is not None:
-        beta = validate.vector(_squeezed(beta), "dual_coef", n)
+        beta = declaration.per_row(_squeezed(beta), "dual_coef")
         w = declaration.compress(beta)
         if not spec.gram:
-            w = declaration.rows.whole.X.transposed_times(declaration.rows.place.put(beta))
+            every = declaration.rows
+            (w,) = every.reduce(lambda k, part: [k.X.transposed_times(part)], _split(every, beta))
         elif (declaration.expand(w) != beta).any():
             raise InputError(
                 "dual_coef is not zero on a row whose sample_weight is. Such rows are left out of "
@@ -76,13 +79,17 @@ def _point(declaration: Declaration, spec: Spec, w: Any, b: Any, alpha: Any, bet
             )
     u = None
     if alpha is not None:
-        values = declaration.compress(validate.vector(_squeezed(alpha), "alpha", n))
-        parts, signed = rows.split(rows.place.put(values)), spec.loss.classifies
+        values = declaration.compress(declaration.per_row(_squeezed(alpha), "alpha"))
+        parts, signed = _split(rows, values), spec.loss.classifies
         u = rows.map(lambda k, part: -part * (k.y if signed else 1.0) / k.c, parts)
     return Point(w, b, u)
 
 
+def _split(rows: Rows, values: Array) -> Vector:
+    return rows.split(values if is_dask(values) else rows.place.put(values))
+
+
 def _squeezed(values: Any) -> Any:
     """scikit-learn keeps a binary classifier's coefficients in a matrix of one row."""
-    shape = getattr(values, "shape", ())
-    return values[0, :] if len(shape) == 2 and shape[0] == 1 else values
+    one_row = getattr(values, "ndim", 0) == 2 and not is_dask(values) and values.shape[0] == 1
+    return values[0, :] if one_row else values

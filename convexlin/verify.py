@@ -13,14 +13,14 @@ import numpy as np
 from convexlin import solving
 from convexlin.arrays import validate
 from convexlin.arrays.backend import HOST, to_host
-from convexlin.arrays.rows import Rows, Vector
+from convexlin.arrays.rows import Block, Rows, Vector
 from convexlin.declaration import Declaration
 from convexlin.display import Table
 from convexlin.errors import InputError
 from convexlin.results.solution import Solution
 from convexlin.solvers.conic import obstacle, reduction
 from convexlin.solvers.routes import CVXPY_SOLVERS, FORMS, SOLVERS, route
-from convexlin.spec import Point
+from convexlin.spec import Point, Spec
 
 _DEFAULT_SOLVERS = ("first_order", *CVXPY_SOLVERS)
 _PATIENCE = 10.0
@@ -157,7 +157,7 @@ def verify(
     host = declaration.spec.to(HOST)
     wanted = [(s, f) for s in _chosen(solvers) for f in (FORMS if s in CVXPY_SOLVERS else ["auto"])]
     results: list[RouteResult] = []
-    scores: list[np.ndarray] = []
+    scores: list[Vector] = []
     guide = None
     for position, (solver, form) in enumerate(wanted):
         declared = solver in CVXPY_SOLVERS
@@ -174,16 +174,16 @@ def verify(
         solution, state = solving.run(declaration, spec, [way], budget, progress)
         assert state.best
         seconds, point = time.perf_counter() - start, state.best.point
-        notes = [_NOTES.get(reduction(spec) or "", "")] if declared else []
+        notes = [_NOTES.get(reduction(spec, solver) or "", "")] if declared else []
         notes += ["stopped at its time limit"] * (state.stop == "time_limit")
         status = "certified" if state.certified else "fell short"
         note = "; ".join(filter(None, notes))
         results.append(RouteResult(solver, way.form, status, note, seconds, solution))
         if state.certified:
-            scores.append(spec.rows.fetch(spec.scores(point.w, point.b)))
+            scores.append(host.rows.receive(spec.scores(point.w, point.b), spec.rows))
         if solver == "first_order":
             guide = _moved(point, spec.rows, host.rows)
-    return Report(title, tuple(results), *_differences(scores, host.loss.classifies))
+    return Report(title, tuple(results), *_differences(host, scores))
 
 
 def _chosen(solvers: Sequence[str] | None) -> list[str]:
@@ -202,8 +202,13 @@ def _moved(point: Point, source: Rows, destination: Rows) -> Point:
     return replace(point, w=to_host(point.w), u=u)
 
 
-def _differences(scores: list[np.ndarray], classifies: bool) -> tuple[float | None, int | None]:
+def _differences(spec: Spec, scores: list[Vector]) -> tuple[float | None, int | None]:
     if len(scores) < 2:
         return None, None
-    low, high = np.min(scores, axis=0), np.max(scores, axis=0)
-    return float(np.max(high - low)), int(np.sum((low <= 0) & (high > 0))) if classifies else None
+
+    def spread(_: Block, *parts: np.ndarray) -> list[list[Any]]:
+        low, high = np.min(parts, axis=0), np.max(parts, axis=0)
+        return [[float(np.max(high - low))], [int(np.sum((low <= 0) & (high > 0)))]]
+
+    widths, counts = spec.rows.reduce(spread, *scores)
+    return max(widths), sum(counts) if spec.loss.classifies else None

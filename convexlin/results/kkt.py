@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from convexlin.arrays.backend import Array, clip, to_host
+from convexlin.arrays.backend import Array, clip, indicator
 from convexlin.arrays.rows import Block
 from convexlin.certificate import lower
 from convexlin.certificate.referee import Verdict
@@ -72,7 +72,7 @@ def conditions(spec: Spec, verdict: Verdict) -> tuple[Condition, ...]:
 
     def worst(block: Block, scores: Array, u: Array) -> list[float]:
         outside = abs(u - clip(u, *spec.loss.domain(block.y)))
-        short = clip(1 - block.y * scores, 0.0, math.inf) if spec.loss.hard else 0 * u
+        short = clip(1 - block.y * scores, 0.0, math.inf) if spec.loss.hard else 0 * outside
         return [float(xp.max(outside)), float(xp.max(short))]
 
     dual, primal = rows.reduce(worst, z, point.u, combine=max)
@@ -120,11 +120,15 @@ def _stationarity(spec: Spec, verdict: Verdict) -> float:
     return max(float(excess.max()), abs(gap) / (verdict.objective or 1.0))
 
 
-def roles(spec: Spec, verdict: Verdict) -> np.ndarray:
+def roles(spec: Spec, verdict: Verdict) -> Array:
     """Each row's position in `ROLES`."""
     assert verdict.point.u
-    y, u = (to_host(v) for v in (spec.rows.whole.y, spec.rows.join(verdict.point.u)))
-    low, high = spec.loss.domain(y)
-    # Balancing the multipliers may have shrunk those at a bound very slightly.
-    steepest = np.abs(np.where(u < 0, low, high))
-    return np.where(u == 0, 0, np.where(np.abs(u) >= (1 - 1e-4) * steepest, 2, 1))
+
+    def role(block: Block, u: Array) -> Array:
+        # Balancing the multipliers may have shrunk those at a bound very slightly.
+        shrunk = u / (1 - 1e-4)
+        low, high = spec.loss.domain(block.y)
+        at_bound = ((u < 0) & (shrunk <= low)) | ((u > 0) & (shrunk >= high))
+        return indicator(u != 0) + indicator(at_bound)
+
+    return spec.rows.fetch(spec.rows.map(role, verdict.point.u))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +10,7 @@ import numpy as np
 
 from convexlin.arrays import validate
 from convexlin.arrays.backend import Array, Place, to_host
+from convexlin.arrays.lazy import is_dask
 from convexlin.arrays.matrix import Matrix
 from convexlin.errors import InputError
 from convexlin.kernels import Kernel
@@ -31,6 +32,8 @@ class Predictor:
     anchors: Matrix | None = None
 
     def scores(self, X: Any) -> Array:
+        if is_dask(X):
+            return _lazily(self.scores, X)
         matrix = self._features(X)
         place, coefficients = matrix.place, matrix.place.put(self.coefficients)
         if self.kernel is None or self.anchors is None:
@@ -47,6 +50,8 @@ class Predictor:
         return place.xp.concat([block @ coefficients for _, block in pieces]) + self.b
 
     def predict(self, X: Any) -> Array:
+        if is_dask(X):
+            return _lazily(self.predict, X)
         scores = self.scores(X)
         if self.classes is None:
             return scores
@@ -63,6 +68,8 @@ class Predictor:
                 "Use decision_function, or fit logistic_regression.",
                 argument="loss",
             )
+        if is_dask(X):
+            return _lazily(self.probabilities, X)
         scores = self.scores(X)
         return Place.of(scores).xp.stack([sigmoid(-scores), sigmoid(scores)], axis=1)
 
@@ -85,3 +92,9 @@ class Predictor:
                 argument="X",
             )
         return matrix
+
+
+def _lazily(method: Callable[[Any], Array], X: Any) -> Array:
+    from convexlin.distributed.predictions import lazily
+
+    return lazily(method, X)

@@ -9,6 +9,7 @@ import numpy as np
 from scipy.sparse.linalg import LinearOperator, lsmr
 
 from convexlin.arrays.backend import HOST, to_host
+from convexlin.arrays.lazy import is_dask
 from convexlin.certificate.referee import Verdict
 from convexlin.declaration import Declaration
 from convexlin.losses import Logistic
@@ -40,8 +41,12 @@ class Training:
         if spec.sides or not (spec.penalty.quadratic and spec.penalty.ridge):
             return None
         assert point.u
-        beta = spec.rows.fetch(spec.rows.map(lambda k, u: -k.c * u, point.u))
-        return self.declaration.expand(_matched(spec, beta / (2 * spec.penalty.ridge), point.w))
+        beta = spec.rows.map(lambda k, u: -k.c * u / (2 * spec.penalty.ridge), point.u)
+        if not self.declaration.lazy:
+            return self.declaration.expand(_matched(spec, spec.rows.fetch(beta), point.w))
+        from convexlin.distributed.matching import matched
+
+        return self.declaration.expand(spec.rows.fetch(matched(spec, beta, point.w)) + 0.0)
 
     def predictor(self) -> Predictor:
         declared, point = self.declaration, self.verdict.point
@@ -61,7 +66,10 @@ class Training:
         roles = None
         if self.spec.piecewise_linear:
             codes = self.declaration.expand(kkt.roles(self.spec, self.verdict)).astype(int)
-            roles = np.array(kkt.ROLES)[codes]
+            names = np.array(kkt.ROLES)
+            roles = (
+                codes.map_blocks(names.take, dtype=names.dtype) if is_dask(codes) else names[codes]
+            )
         return kkt.Optimality(kkt.conditions(self.spec, self.verdict), roles)
 
 

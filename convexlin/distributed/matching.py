@@ -1,0 +1,61 @@
+"""The least change to β, on its support, that makes Xᵀβ equal to w.
+
+With A the support's rows, centred and scaled, the change is A t where AᵀA t is the miss. Conjugate
+gradients find t at one pass each, so only vectors of length d leave the workers.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy.sparse.linalg import LinearOperator, cg
+
+from convexlin.arrays.backend import Array
+from convexlin.arrays.factor import gram_matrix
+from convexlin.arrays.rows import Block, Vector
+from convexlin.spec import Spec
+
+_LARGEST_GRAM = 1000
+
+
+def matched(spec: Spec, beta: Vector, w: np.ndarray) -> Vector:
+    rows, origin, ones = spec.rows, spec.origin, float(spec.intercept)
+    miss = w - rows.reduce(lambda block, part: [block.X.transposed_times(part)], beta)[0]
+    if np.linalg.norm(miss) <= 1e-13 * np.linalg.norm(w):
+        return beta
+    spread = rows.columns.deviation(spec.intercept)
+    unit, shape = np.where(spread > 0, spread, 1.0), (rows.d + 1, rows.d + 1)
+
+    def change(block: Block, part: Array, t: np.ndarray) -> Array:
+        slope = t[:-1] / unit
+        return (part != 0) * (block.X.times(slope) + (ones * t[-1] - origin @ slope))
+
+    def normal(t: np.ndarray) -> np.ndarray:
+        v, total = rows.reduce(
+            lambda k, part: [k.X.transposed_times(x := change(k, part, t)), x.sum()], beta
+        )
+        return np.append((v - origin * total) / unit, ones * total)
+
+    def support(block: Block, part: Array) -> Array:
+        X = block.X.take(np.flatnonzero(part)).dense()
+        return np.column_stack([(X - origin) / unit, np.full(len(X), ones)])
+
+    inverse = None
+    if rows.d <= _LARGEST_GRAM:  # then one or two passes are enough
+        inverse = np.linalg.pinv(gram_matrix(rows, support, beta), rcond=1e-13, hermitian=True)
+    goal = np.append(miss / unit, 0.0)
+    # A support of fewer rows than columns cannot reach every w, and the iteration may then stray.
+    steps = [np.zeros(len(goal))]
+    with np.errstate(all="ignore"):
+        operator = LinearOperator(shape, normal, dtype=float)
+        limit = 100 if inverse is None else 2
+        cg(
+            operator,
+            goal,
+            rtol=1e-10,
+            maxiter=limit,
+            M=inverse,
+            callback=lambda t: steps.append(+t),
+        )
+        trials = [steps[0], *steps[1:2], steps[-1]]
+        t = min(trials, key=lambda t: np.linalg.norm(normal(t) - goal if t.any() else goal))
+    return rows.map(lambda block, part: part + change(block, part, t), beta)

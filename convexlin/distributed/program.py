@@ -1,0 +1,139 @@
+"""What one task does to one block: the maps that were put off, and then a sweep.
+
+A block is kept as plain arrays ``(X, y, c)``, which Dask can measure and spill. X is None where
+it is read again for each pass. Inside the task the block is an ordinary in-memory `Rows`.
+"""
+
+from __future__ import annotations
+
+import pickle
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from convexlin.arrays.backend import HOST
+from convexlin.arrays.matrix import Dense, Matrix, as_matrix
+from convexlin.arrays.rows import Block, Rows
+from convexlin.errors import ConvexlinError
+
+
+class BlockError(ConvexlinError):
+    """A computation on one block of rows failed."""
+
+
+class MatrixNeededError(ConvexlinError):
+    """A function that was run without X has asked for it."""
+
+
+class _Absent:
+    """Stands for X where a function is expected to need only targets, weights and vectors."""
+
+    place = HOST
+
+    def __getattr__(self, name: str) -> Any:
+        raise MatrixNeededError(name)
+
+
+def _without_matrix(function: Callable[..., Any], block: Block, *parts: np.ndarray) -> Any:
+    absent: Any = _Absent()
+    return function(block._replace(X=absent), *parts)
+
+
+def _blank(n: int) -> Matrix:
+    return Dense(np.broadcast_to(0.0, (n, 1)))
+
+
+def longest_sum(X: Matrix) -> int:
+    """`Rows.longest_sum` within a task, whether it runs with X or without."""
+    if not (n := X.shape[0]):
+        return 0
+    zeros = np.broadcast_to(0.0, n)
+    return max(Rows(Block(each, zeros, zeros)).longest_sum for each in (X, _blank(n)))
+
+
+def rehearse(function: Callable[..., Any], dtypes: Sequence[Any]) -> list[Any] | None:
+    """The types of the vectors that a sweep makes, if it does without X on one made-up row.
+
+    Most sweeps never touch X, and then no file need be read. This is only a forecast: a task that
+    does ask for X raises `MatrixNeededError`, and the sweep is run again with it.
+    """
+    parts = [np.ones(1, dtype) for dtype in dtypes]
+    try:
+        with np.errstate(all="ignore"):
+            _, new = _without_matrix(function, Block(_blank(1), np.ones(1), np.ones(1)), *parts)
+    except Exception:  # whatever it lacks, the real block has
+        return None
+    return [vector.dtype for vector in new]
+
+
+class Step(NamedTuple):
+    """A packed function and the slots that it reads. Its vectors fill the next free slots."""
+
+    function: bytes
+    slots: tuple[int, ...]
+    undivided: bool = False
+
+
+@dataclass(frozen=True)
+class Program:
+    """The last step is the sweep. Its vectors are kept, and before them the slots in ``kept``."""
+
+    steps: tuple[Step, ...]
+    kept: tuple[int, ...]
+    combine: bytes
+    errors: dict[str, Any]
+
+    @property
+    def size(self) -> int:
+        return sum(len(step.function) for step in self.steps)
+
+
+class Report(NamedTuple):
+    """A sweep's small results, and the type of each vector that was kept."""
+
+    small: list[Any]
+    dtypes: list[Any]
+
+
+@dataclass(frozen=True)
+class Merge:
+    combine: bytes
+
+    def __call__(self, first: Report, second: Report) -> Report:
+        return Report(
+            list(map(pickle.loads(self.combine), first.small, second.small)), first.dtypes
+        )
+
+
+def execute(
+    program: Program, number: int, stored: tuple[Any, ...], data: Any, *slots: np.ndarray
+) -> tuple[Any, ...]:
+    """The `Report` of block ``number``, and then its parts of the vectors that are kept."""
+    held, y, c = stored
+    data = held if data is None else data
+    pieces = Rows(Block(_blank(len(y)) if data is None else as_matrix(data), y, c))
+    values, combine = list(slots), pickle.loads(program.combine)
+    try:
+        with np.errstate(**program.errors):
+            for step in program.steps:
+                function, parts = pickle.loads(step.function), [values[s] for s in step.slots]
+                function = partial(_without_matrix, function) if data is None else function
+                if step.undivided:
+                    small, new = function(pieces.whole, *parts)
+                else:
+                    small, new = pieces.sweep(function, *map(pieces.split, parts), combine=combine)
+                    new = [pieces.join(vector) for vector in new]
+                values += new
+    except (ConvexlinError, np.linalg.LinAlgError):
+        raise
+    except Exception as error:  # a user's own loss runs here
+        raise BlockError(
+            f"The computation on block {number} failed ({type(error).__name__}: {error}). Check "
+            "that the workers have the same versions of convexlin and NumPy as this process, and "
+            "can import any loss or penalty of your own."
+        ) from error
+    vectors = [*(values[slot] for slot in program.kept), *new]
+    return Report(list(small), [vector.dtype for vector in vectors]), *vectors
