@@ -1,0 +1,250 @@
+"""What the three problems share: their options, their limits, and the table of their routes."""
+
+from __future__ import annotations
+
+import time
+import warnings
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
+
+import cvxpy as cp
+import numpy as np
+
+from convexlin.arrays import validate
+from convexlin.arrays.backend import HOST, Place, find_place, to_host
+from convexlin.errors import InputError, NotCertifiedError, NotCertifiedWarning
+from convexlin.kernels import Kernel
+from convexlin.solvers.budget import Budget
+from convexlin.solvers.conic import backends
+from convexlin.solvers.progress import Progress, Step
+from convexlin.solvers.routes import CVXPY_SOLVERS, FORMS
+from convexlin.solving import make_budget
+from convexlin.unsupervised.centred import Centred, centre, survey
+from convexlin.unsupervised.data import Data
+from convexlin.unsupervised.run import Finding, follow
+from convexlin.unsupervised.solution import KernelSolution
+from convexlin.verify import Report, RouteResult
+
+SEMIDEFINITE_ROWS = 70
+"""Clarabel takes about 10 s here, and its time grows like the sixth power of the rows."""
+_DECLARED_ROWS = 5000
+
+S = TypeVar("S", bound=KernelSolution)
+
+
+class Solved(NamedTuple):
+    """A solved CVXPY problem's values by variable name, and its multipliers by constraint label.
+
+    They are for ``Kc / scale``. Both are empty if the solver ended nowhere.
+    """
+
+    values: dict[str, np.ndarray]
+    multipliers: dict[str, np.ndarray]
+    scale: float
+    finished: bool
+
+
+class KernelProblem(ABC, Generic[S]):
+    """A problem that sees the rows through their Gram matrix alone."""
+
+    _ROWS: ClassVar[dict[str, float]]
+    """The solvers, with the most rows that each takes."""
+    _MAXIMIZES: ClassVar[bool] = False
+    _STRICT: ClassVar[bool] = False
+    _OPEN: ClassVar[str] = "fell short"
+    """What to call a route that finished with an open gap."""
+    _REPORT: ClassVar[type[Report]] = Report
+
+    def __init__(self, data: Data) -> None:
+        self._data = data
+
+    @property
+    def kernel(self) -> Kernel:
+        return self._data.kernel
+
+    @property
+    def n_samples(self) -> int:
+        return self._data.X.shape[0]
+
+    @property
+    def n_features(self) -> int:
+        return self._data.X.shape[1]
+
+    @abstractmethod
+    def _declared(self, form: str, K: np.ndarray) -> cp.Problem: ...
+
+    @abstractmethod
+    def _findings(
+        self, solver: str, form: str, centred: Centred, budget: Budget
+    ) -> Iterator[Finding]: ...
+
+    @abstractmethod
+    def _solution(self, common: dict[str, Any], point: Any, centred: Centred) -> S: ...
+
+    def primal(self) -> cp.Problem:
+        """The convex problem, as a new CVXPY problem."""
+        return self._declared("primal", self._readable())
+
+    def dual(self) -> cp.Problem:
+        """Its dual, which has the same optimal value."""
+        return self._declared("dual", self._readable())
+
+    def solve(
+        self,
+        solver: str = "auto",
+        *,
+        form: str = "auto",
+        tol: float = 1e-6,
+        device: Any = None,
+        max_iter: int | None = None,
+        time_limit: float | None = None,
+        memory: float | str | None = None,
+        seed: int | None = 0,
+        progress: bool | Callable[[Step], Any] | None = None,
+        strict: bool | None = None,
+    ) -> S:
+        """Solve, and bound the optimum from both sides. The options are those of `Model.solve`.
+
+        ``strict=True`` raises `NotCertifiedError` for a gap above ``tol``, and is the default only
+        for a density. Otherwise an open gap is reported in the solution's certificate, with a
+        warning if a limit cut the search short.
+        """
+        solver = validate.choice(solver, "solver", ("auto", *self._ROWS))
+        form = validate.choice(form, "form", ("auto", *FORMS))
+        strict = self._STRICT if strict is None else validate.flag(strict, "strict")
+        if obstacle := self._obstacle(solver):
+            raise InputError(
+                f"solver={solver!r} {obstacle}, and X has {self.n_samples:,}. "
+                'Use solver="first_order", which takes any number.',
+                argument="solver",
+            )
+        budget = make_budget(tol, max_iter, time_limit, memory, seed)
+        place = find_place(device, self._data.X.place)
+        if solver in CVXPY_SOLVERS and device is not None and place.is_accelerator:
+            raise InputError(
+                f"solver={solver!r} runs on the CPU, not on device={device!r}. "
+                'Use solver="first_order", or leave device= out.',
+                argument="device",
+            )
+        solution, finished = self._run(solver, form, place, budget, progress)
+        if solution.certificate.certified or (finished and not (strict or self._STRICT)):
+            return solution
+        message = f"The gap is {solution.certificate.gap:.1e}, short of tol={budget.tol:g}"
+        limit = "time_limit" if budget.expired else "max_iter"
+        message += (
+            f", and {solution.solver} can prove no more. Raise tol."
+            if finished
+            else f", at the {limit}. Raise {limit}."
+        )
+        if strict:
+            suffix = " The best point is this error's `solution`; strict=False returns it instead."
+            raise NotCertifiedError(message + suffix, solution=solution)
+        warnings.warn(message, NotCertifiedWarning, stacklevel=2)
+        return solution
+
+    def verify(
+        self,
+        *,
+        tol: float = 1e-6,
+        device: Any = None,
+        time_limit: float | None = None,
+        solvers: Sequence[str] | None = None,
+        progress: bool | None = None,
+    ) -> Report:
+        """Solve by every route, judge each alone, and compare them. ``time_limit`` is for all."""
+        whole = make_budget(tol, time_limit=time_limit)
+        place, results = find_place(device, self._data.X.place), list[RouteResult]()
+        for solver in self._chosen(solvers):
+            for form in FORMS if solver in CVXPY_SOLVERS else ["primal"]:
+                if obstacle := self._obstacle(solver):
+                    results.append(RouteResult(solver, form, "too large", obstacle))
+                elif whole.expired and any(result.solution for result in results):
+                    results.append(RouteResult(solver, form, "out of time"))
+                else:
+                    budget = replace(make_budget(tol), deadline=whole.deadline)
+                    results.append(self._result(solver, form, place, budget, progress))
+        return self._REPORT(repr(self), tuple(results), None, None)
+
+    def plot(self, ax: Any = None, **options: Any) -> Any:
+        """Solve with the default options, and draw the solution."""
+        return self.solve().plot(ax, **options)
+
+    def _chosen(self, solvers: Sequence[str] | None) -> list[str]:
+        if solvers is None:
+            return list(self._ROWS)
+        names = [solvers] if isinstance(solvers, str) or not np.iterable(solvers) else solvers
+        known = tuple(self._ROWS)
+        if chosen := list(dict.fromkeys(validate.choice(name, "solvers", known) for name in names)):
+            return chosen
+        raise InputError(f"solvers is empty: choose some of {known}.", argument="solvers")
+
+    def _obstacle(self, solver: str) -> str | None:
+        most = self._ROWS.get(solver, np.inf)
+        return f"takes at most {most:,} rows" if self.n_samples > most else None
+
+    def _run(
+        self, solver: str, form: str, place: Place, budget: Budget, progress: Any
+    ) -> tuple[S, bool]:
+        bar, gram = Progress(progress, budget.tol), self._data.gram
+        centred = survey(gram.to(HOST if solver in CVXPY_SOLVERS else place), budget)
+        form = "primal" if form == "auto" else form
+        finding, certificate, history = follow(
+            self._findings(solver, form, centred, budget),
+            maximizes=self._MAXIMIZES,
+            tol=budget.tol,
+            assumptions=gram.assumptions,
+            progress=bar,
+        )
+        common = {
+            "objective": float(min(max(finding.objective, certificate.lower), certificate.upper)),
+            "certificate": certificate,
+            "solver": finding.solver,
+            "form": form if finding.solver in CVXPY_SOLVERS else "primal",
+            "history": history,
+            "_data": replace(self._data),  # without the Gram matrix that it may have cached
+        }
+        return self._solution(common, finding.point, centred), finding.finished
+
+    def _result(
+        self, solver: str, form: str, place: Place, budget: Budget, progress: Any
+    ) -> RouteResult:
+        started = time.perf_counter()
+        solution: Any
+        solution, finished = self._run(solver, form, place, budget, progress)
+        status, note = "certified", ""
+        if not solution.certificate.certified:
+            status = self._OPEN if finished else "fell short"
+            note = solution._standing() if finished else "stopped at its limit"
+        seconds = time.perf_counter() - started
+        return RouteResult(solution.solver, form, status, note, seconds, solution)
+
+    def _through_cvxpy(self, solver: str, form: str, centred: Centred, budget: Budget) -> Solved:
+        """Solve the declared problem for Kc, scaled so that its entries are near 1."""
+        scale = max(centred.trace, centred.trace_error) / centred.n
+        problem = self._declared(form, centred.matrix() / scale)
+        ended = backends.solve(problem, solver, budget.tol < 1e-7 or solver == "osqp", budget)
+        finished = not (budget.expired or budget.max_iter)
+        if not ended:
+            return Solved({}, {}, scale, finished)
+        values = {variable.name(): variable.value for variable in problem.variables()}
+        multipliers = {rule.label: rule.dual_value for rule in problem.constraints}
+        return Solved(values, multipliers, scale, finished)
+
+    def _readable(self) -> np.ndarray:
+        return centre(self._gram_matrix())
+
+    def _gram_matrix(self) -> np.ndarray:
+        if (n := self.n_samples) > _DECLARED_ROWS:
+            raise InputError(
+                f"As a CVXPY problem this holds several copies of the {n:,} x {n:,} kernel matrix, "
+                f"{8e-9 * n * n:,.1f} GB each. Use solve(), which never forms them, or declare it "
+                f"on at most {_DECLARED_ROWS:,} rows.",
+                argument="X",
+            )
+        return to_host(self._data.gram.matrix())
+
+    def _describe(self, *options: str) -> str:
+        parts = [f"{self.n_samples:,} x {self.n_features:,}", f"kernel={self.kernel!r}", *options]
+        return f"{type(self).__name__}({', '.join(parts)})"

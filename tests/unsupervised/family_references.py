@@ -1,0 +1,61 @@
+"""Answers computed without convexlin, in extended precision where the platform has it."""
+
+import itertools
+
+import numpy as np
+
+from convexlin.kernels import Gaussian, Linear, Polynomial
+from convexlin.solvers.budget import Budget
+from convexlin.unsupervised.centred import survey
+from convexlin.unsupervised.data import Data
+
+
+def centred_gram(X, kernel):
+    X = np.asarray(X, dtype=np.longdouble)
+    if isinstance(kernel, Gaussian):  # K - 1 has the same centred form, and keeps more digits
+        K = np.expm1(-kernel.gamma * ((X[:, None] - X) ** 2).sum(axis=2))
+    elif isinstance(kernel, Linear):
+        K = (X - X[0]) @ (X - X[0]).T
+    else:
+        K = (kernel.gamma * X @ X.T + kernel.coef0) ** kernel.degree
+    K = K - K.mean(axis=0)
+    return (K - K.mean(axis=1, keepdims=True)).astype(float)
+
+
+def top_eigenvalues(Kc, k):
+    return np.linalg.eigvalsh(Kc)[::-1][:k]
+
+
+def scatter(Kc, labels):
+    """The k-means objective of one labelling, or of each row of several."""
+    members = np.asarray(labels)[..., None, :] == np.arange(np.max(labels) + 1)[:, None]
+    return np.trace(Kc) - (((members @ Kc) * members).sum(-1) / members.sum(-1)).sum(-1)
+
+
+def partitions(n, k):
+    """Every split of n rows into k clusters, each at least once."""
+    labels = np.array([(0, *rest) for rest in itertools.product(range(k), repeat=n - 1)])
+    return labels[np.all([(labels == cluster).any(axis=1) for cluster in range(k)], axis=0)]
+
+
+def awkward_case(seed, n):
+    """Rows and a kernel, cycling through what strains rounding and spectra."""
+    rng = np.random.default_rng(seed)
+    X = rng.standard_normal((n, rng.integers(1, 6)))
+    X += rng.choice([0, 4]) * rng.standard_normal((3, X.shape[1]))[rng.integers(3, size=n)]
+    return [
+        (X, Gaussian(sigma=1.0)),
+        (X, Gaussian(sigma=0.02)),
+        (X, Gaussian(sigma=1e4)),
+        (X + 1e9, Linear()),
+        (X * 1e-40, Linear()),
+        (X * 1e40, Linear()),
+        (X + 100, Polynomial(3)),
+        (X[rng.integers(4, size=n)], Gaussian(sigma=1.0)),
+        (X * 1e3 + 1e7, Gaussian(sigma=300.0)),
+        (np.round(X), Polynomial(2)),
+    ][seed % 10]
+
+
+def surveyed(X, kernel, memory=2e9):
+    return survey(Data.of(X, kernel).gram, Budget(1e-6, memory=memory))
