@@ -24,6 +24,7 @@ _EVIDENCE = (
     "intercept",
     "curvature",
     "conflict",
+    "alpha",
 )
 _OPTIONS = "C|lam|budget|sigma|gamma|degree|coef0|solver|form|tol|device|memory|seed"
 _WORDING = {
@@ -36,7 +37,7 @@ _WORDING = {
     rf"(?<![\w('])({_OPTIONS})=(?:([\"'])(.*?)\2|(?=[-\w]))": r"--\1 \3",
     r"\bdevice= out": "--device out",
     r", or a device object.*": ".",
-    r"at the (max_iter|time_limit)\b": "when the limit was reached",
+    r",? at the (max_iter|time_limit)\b": " when the limit was reached",
     r"\bmax_iter\b=?": "--max-iter ",
     r"\btime_limit\b=?": "--time-limit ",
     r"(--max-iter|--time-limit) (?=[ .,])": r"\1",

@@ -7,6 +7,7 @@ import time
 
 import numpy as np
 
+from convexlin.budgeted import BudgetSolution
 from convexlin.cli.failures import CERTIFIED, in_flags
 from convexlin.cli.output import Output
 from convexlin.cli.solving import (
@@ -46,7 +47,11 @@ def run(arguments: argparse.Namespace, output: Output) -> int:
             f"--solver {' or '.join(CVXPY_SOLVERS)}.",
             argument="form",
         )
-    training = prepare(arguments, output)
+    with prepare(arguments, output) as training:
+        return _fit(training, arguments, output)
+
+
+def _fit(training: Training, arguments: argparse.Namespace, output: Output) -> int:
     start, shortfall = time.perf_counter(), None
     try:
         with in_flags(training.data):
@@ -83,8 +88,12 @@ def _describe(training: Training, solution: Solution, seconds: float, output: Ou
         output.record(classes=[negative, positive])
         output.say(f"A positive score means {positive!r}, and any other {negative!r}.")
     if "svm" in training.name:
-        output.record(n_support=len(solution.support))
-        output.say(f"Support vectors: {len(solution.support):,} of {model.n_samples:,} rows.")
+        count = int((solution.alpha != 0).sum())
+        output.record(n_support=count)
+        output.say(f"Support vectors: {count:,} of {model.n_samples:,} rows.")
+    if isinstance(solution, BudgetSolution):
+        output.record(C=solution.C, spent=solution.spent)
+        output.say(f"Total slack: {solution.spent:.6g}, as with --C {solution.C:.6g}.")
     words, figures = quality(solution.predict(training.X), training.y, classifies=classifies)
     output.say(f"On the training rows: {words}.")
     output.record(training=figures)

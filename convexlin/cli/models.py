@@ -8,20 +8,27 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-import convexlin as cl
+from convexlin import models
+from convexlin.budgeted import budget_svm
 from convexlin.cli.failures import in_flags
 from convexlin.errors import InputError
 from convexlin.kernels import Gaussian, Kernel, Linear, Polynomial, Sigmoid
+from convexlin.model import Model
 
-_REGRESSIONS = ("least-squares", "ridge", "lasso", "kernel-ridge")
-_CLASSIFIERS: tuple[str, ...] = (
-    "logistic-regression",
-    "hard-margin-svm",
-    "soft-margin-svm",
-    "kernel-svm",
-)
-_CLASSIFIERS += ("budget-svm",) * hasattr(cl, "budget_svm")
-MODELS = (*_REGRESSIONS, *_CLASSIFIERS)
+_REGRESSIONS = {
+    "least-squares": models.least_squares,
+    "ridge": models.ridge,
+    "lasso": models.lasso,
+    "kernel-ridge": models.kernel_ridge,
+}
+_CLASSIFIERS = {
+    "logistic-regression": models.logistic_regression,
+    "hard-margin-svm": models.hard_margin_svm,
+    "soft-margin-svm": models.soft_margin_svm,
+    "kernel-svm": models.kernel_svm,
+    "budget-svm": budget_svm,
+}
+MODELS: dict[str, Any] = {**_REGRESSIONS, **_CLASSIFIERS}
 
 _KERNELS: dict[str, Any] = {
     "gaussian": Gaussian,
@@ -78,9 +85,9 @@ class Choice:
         with in_flags():
             return _KERNELS[self.kernel_name](**given)
 
-    def declare(self, X: Any, y: Any, kernel: Kernel | None, weights: Any = None) -> cl.Model:
+    def declare(self, X: Any, y: Any, kernel: Kernel | None, weights: Any = None) -> Model:
         options = self.parameters | ({"kernel": kernel} if kernel else {})
-        return _function(self.name)(X, y, sample_weight=weights, **options)
+        return MODELS[self.name](X, y, sample_weight=weights, **options)
 
 
 def default_model(arguments: argparse.Namespace, two_classes: bool) -> str:
@@ -88,21 +95,23 @@ def default_model(arguments: argparse.Namespace, two_classes: bool) -> str:
     kernel = _given(arguments, ("kernel", *_KERNEL_PARAMETERS))
     if not two_classes:
         return "kernel-ridge" if kernel else "ridge"
-    if arguments.budget is not None and "budget-svm" in MODELS:
+    if arguments.budget is not None:
         return "budget-svm"
     return "kernel-svm" if kernel else "soft-margin-svm"
 
 
-def choose(name: str, arguments: argparse.Namespace) -> Choice:
+def choose(name: str, arguments: argparse.Namespace, default_budget: float | None = None) -> Choice:
     """Check the flags against the model ``name``."""
-    accepted = _accepted(_function(name))
+    accepted = _accepted(MODELS[name])
     parameters = _given(arguments, _PARAMETERS)
     for flag in _given(arguments, (*_PARAMETERS, "kernel")):
         if flag not in accepted:
-            others = [other for other in MODELS if flag in _accepted(_function(other))]
+            others = [other for other in MODELS if flag in _accepted(MODELS[other])]
             raise _misplaced(flag, name, f"choose --model {_either(others)}")
     if "budget" in accepted and "budget" not in parameters:
-        raise InputError(f"{name} needs --budget, the most total slack.", argument="budget")
+        if default_budget is None:
+            raise InputError(f"{name} needs --budget, the most total slack.", argument="budget")
+        parameters["budget"] = default_budget
     if arguments.no_intercept:
         parameters["intercept"] = False
     if arguments.assume_psd:
@@ -123,10 +132,6 @@ def choose(name: str, arguments: argparse.Namespace) -> Choice:
     choice = Choice(name, parameters, kernel, shape)
     choice.kernel()  # a bad value is refused before a large file is read
     return choice
-
-
-def _function(name: str) -> Callable[..., cl.Model]:
-    return getattr(cl, name.replace("-", "_"))
 
 
 def _accepted(function: Callable[..., Any]) -> dict[str, inspect.Parameter]:

@@ -110,7 +110,9 @@ def _run(words: list[str], output: Output) -> int:
         return 0
     if unknown:
         name = f"convexlin {arguments.command}"
-        raise InputError(f"`{name}` does not take {' '.join(unknown)}. See `{name} --help`.")
+        hint = " Put a pattern for several files in quotes." * os.path.isfile(unknown[0])
+        extra = " ".join(unknown[:4] + ["..."] * (len(unknown) > 4))
+        raise InputError(f"`{name}` does not take {extra}.{hint} See `{name} --help`.")
     output.record(command=arguments.command)
     # Nothing that a library prints may get into the JSON.
     elsewhere = sys.stderr if output.as_json else sys.stdout

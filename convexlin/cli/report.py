@@ -18,8 +18,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace, output: Output) -> int:
     check_destination(arguments.output, arguments.file)
-    training = prepare(arguments, output)
-    with in_flags(training.data):
+    with prepare(arguments, output) as training, in_flags(training.data):
         report = training.model.report(arguments.output, **solver_options(arguments))
     status = present(report, output)
     output.say(f"\nWrote {arguments.output}.")

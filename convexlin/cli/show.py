@@ -33,7 +33,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace, output: Output) -> int:
-    choice = choose(arguments.model or default_model(arguments, two_classes=True), arguments)
+    name = arguments.model or default_model(arguments, two_classes=True)
+    choice = choose(name, arguments, default_budget=1.0)
     kernel, latex = choice.kernel(), arguments.latex
     # The formulas do not depend on the data's values, nor on the kernel's. These stand in for them.
     X = np.random.default_rng(0).normal(size=(_ROWS, _FEATURES))

@@ -112,12 +112,13 @@ def present(report: Report, output: Output) -> int:
 
 
 def quality(predicted: Any, y: Any, *, classifies: bool) -> tuple[str, dict[str, float]]:
-    """How near the predictions are to the targets, in words and as JSON data."""
-    predicted, y = np.asarray(predicted), np.asarray(y)
+    """How near the predictions are to the targets, in words and as JSON data. Both may be lazy."""
+    n = len(y)
     if classifies:
-        right = int(np.sum(predicted == y))
-        return f"{right:,} of {len(y):,} right ({right / len(y):.1%})", {"accuracy": right / len(y)}
-    error = float(np.hypot.reduce(predicted - y, initial=0.0) / np.sqrt(len(y)))
+        right = int((predicted == y).sum())
+        return f"{right:,} of {n:,} right ({right / n:.1%})", {"accuracy": right / n}
+    with np.errstate(over="ignore"):
+        error = float(((predicted - y) ** 2).mean()) ** 0.5
     return f"root mean squared error {error:.4g}", {"rmse": error}
 
 

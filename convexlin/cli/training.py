@@ -3,6 +3,10 @@
 from __future__ import annotations
 
 import argparse
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -13,12 +17,10 @@ import scipy.sparse as sp
 from convexlin.cli.failures import in_flags
 from convexlin.cli.models import Choice, add_model_arguments, choose, default_model
 from convexlin.cli.output import Output
-from convexlin.errors import InputError
+from convexlin.errors import InputError, require
 from convexlin.model import Model
 from convexlin.tables import Dataset, ReadOptions, add_read_arguments, read_dataset
 from convexlin.tables.table import listing, match_name, quoted
-
-_MOST_NAMED = 100_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,23 +39,49 @@ class Training:
 
 
 def add_training_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "file", metavar="FILE", help="CSV, LIBSVM, Excel, Parquet or NumPy; - is standard input"
+    text = (
+        "CSV, LIBSVM, Excel, Parquet or NumPy, or - for standard input; a folder or a quoted "
+        "pattern of CSV or Parquet files is streamed through Dask"
     )
+    parser.add_argument("file", metavar="FILE", help=text)
+    parser.add_argument("--scheduler", metavar="ADDRESS", help="stream FILE on this Dask cluster")
     parser.add_argument("--positive", metavar="LABEL", help="tell this class from all the others")
     add_model_arguments(parser)
     add_read_arguments(parser)
 
 
-def read_training(arguments: argparse.Namespace) -> Dataset:
-    """The one place where training data is opened."""
-    return read_dataset(arguments.file, ReadOptions.from_arguments(arguments))
+@contextmanager
+def open_training(arguments: argparse.Namespace) -> Iterator[Dataset]:
+    """The one place where training data is opened. Streamed arrays work only inside the block."""
+    source, options = arguments.file, ReadOptions.from_arguments(arguments)
+    many = os.path.isdir(source) or (re.search(r"[*?[]", source) and not os.path.exists(source))
+    if not many and arguments.scheduler is None:
+        yield read_dataset(source, options)
+        return
+    if source == "-":
+        raise InputError(
+            "A cluster cannot read standard input. Name files that its workers can open, "
+            "or leave --scheduler out.",
+            argument="scheduler",
+        )
+    require("dask", extra="dask", purpose="Reading a folder or a pattern of files")
+    from convexlin.distributed import connect, open_dataset
+
+    with connect(arguments.scheduler):
+        yield open_dataset(source, options)
 
 
-def prepare(arguments: argparse.Namespace, output: Output) -> Training:
-    """Read the file and declare the model, reporting what was read and what was chosen."""
+@contextmanager
+def prepare(arguments: argparse.Namespace, output: Output) -> Iterator[Training]:
+    """Read the data and declare the model, reporting what was read and what was chosen."""
     choice = choose(arguments.model, arguments) if arguments.model else None
-    data = read_training(arguments)
+    with open_training(arguments) as data:
+        yield _declare(choice, data, arguments, output)
+
+
+def _declare(
+    choice: Choice | None, data: Dataset, arguments: argparse.Namespace, output: Output
+) -> Training:
     summary = data.summary
     output.say(summary)
     output.record(n_samples=summary.n_samples, n_features=summary.n_features, data=asdict(summary))
@@ -66,7 +94,8 @@ def prepare(arguments: argparse.Namespace, output: Output) -> Training:
     output.record(model=choice.name)
 
     gamma = 1.0
-    if choice.needs_width:
+    # A kernel on streamed data is about to be refused, so that is not read for a width.
+    if choice.needs_width and (isinstance(data.X, np.ndarray) or sp.issparse(data.X)):
         gamma = _default_gamma(data.X)
         output.say(f"Using the Gaussian kernel with --gamma {gamma:g}, from the features' spread.")
     X = _named(data)
@@ -91,7 +120,7 @@ def _guess(arguments: argparse.Namespace, data: Dataset, output: Output) -> Choi
 def _require_target(choice: Choice, data: Dataset, split: bool) -> None:
     """The same rules as the model's own, but in terms of the file and the flags."""
     target, classes = data.summary.target, data.summary.classes
-    numeric = data.y is not None and data.y.dtype.kind != "U"
+    numeric = data.y is not None and data.y.dtype.kind in "biuf"
     if not choice.classifies:
         if split:
             raise InputError(
@@ -106,7 +135,7 @@ def _require_target(choice: Choice, data: Dataset, split: bool) -> None:
                 argument="target",
             )
     elif not split and len(classes or ()) != 2:
-        count = len(classes or np.unique(np.asarray(data.y)))
+        count = len(classes or _distinct(data))
         remedies = ["tell one class from the rest with --positive LABEL"] * bool(classes)
         remedies += ["predict it as a number with --model ridge"] * numeric
         remedies = [*remedies * (count > 1), "choose another column with --target"]
@@ -119,9 +148,9 @@ def _require_target(choice: Choice, data: Dataset, split: bool) -> None:
 
 def _one_against_rest(data: Dataset, wanted: str) -> tuple[np.ndarray, list[Any]]:
     assert data.y is not None
-    present = np.unique(data.y).tolist()
+    present = _distinct(data)
     label: Any = None
-    if data.y.dtype.kind == "U":
+    if data.y.dtype.kind not in "biuf":
         label = match_name(wanted, present)
     elif (number := pd.to_numeric(wanted, errors="coerce")) in present:
         label = present[present.index(number)]
@@ -133,6 +162,12 @@ def _one_against_rest(data: Dataset, wanted: str) -> tuple[np.ndarray, list[Any]
         )
     present.remove(label)
     return data.y == label, [present[0] if len(present) == 1 else f"not {label}", label]
+
+
+def _distinct(data: Dataset) -> list[Any]:
+    if data.summary.classes:
+        return [label for label, _ in data.summary.classes]
+    return np.asarray(np.unique(data.y)).tolist()
 
 
 def _default_gamma(X: Any) -> float:
@@ -152,7 +187,7 @@ def _named(data: Dataset) -> Any:
     A standardized column is named as such, so that the model refuses a DataFrame of raw values.
     """
     encoding = data.encoding
-    if sp.issparse(data.X) or not encoding.named or encoding.n_features > _MOST_NAMED:
+    if not (isinstance(data.X, np.ndarray) and encoding.named):
         return data.X
     names = data.feature_names
     if encoding.scale is not None:

@@ -16,7 +16,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace, output: Output) -> int:
-    training = prepare(arguments, output)
-    with in_flags(training.data):
+    with prepare(arguments, output) as training, in_flags(training.data):
         report = training.model.verify(**solver_options(arguments))
     return present(report, output)

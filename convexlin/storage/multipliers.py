@@ -8,10 +8,14 @@ from typing import Any
 
 import numpy as np
 
+from convexlin.errors import InputError
 from convexlin.results.kkt import ROLES, Condition, Optimality
 from convexlin.results.solution import Solution
 from convexlin.storage.archive import Archive
 from convexlin.storage.values import write_number
+
+MOST_GATHERED = 1_000_000
+"""Beyond this many rows, multipliers that lie on a cluster stay there."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,13 +33,20 @@ class SavedMultipliers:
 
     @cached_property
     def dual_coef(self) -> np.ndarray | None:
-        return self._expanded("dual_coef") if "dual_coef" in self.values else None
+        absent = "alpha" in self.values and "dual_coef" not in self.values
+        return None if absent else self._expanded("dual_coef")
 
     def kkt(self) -> Optimality:
         roles = np.array(ROLES)[self._expanded("roles")] if "roles" in self.values else None
         return Optimality(self.conditions, roles)
 
     def _expanded(self, name: str) -> np.ndarray:
+        if name not in self.values:
+            raise InputError(
+                f"This model was fitted on {self.n:,} rows of a Dask array, so its file holds no "
+                f"{name}. Take that from the solution before saving it.",
+                argument=name,
+            )
         full = np.zeros(self.n, self.values[name].dtype)
         full[self.index] = self.values[name]
         return full
@@ -43,27 +54,40 @@ class SavedMultipliers:
 
 def write_multipliers(solution: Solution, arrays: dict[str, np.ndarray]) -> dict[str, Any]:
     """Add the arrays to ``arrays``, and return the rest as JSON data."""
-    optimality = solution.kkt()
-    values = {"alpha": np.asarray(solution.alpha)}
-    if solution.dual_coef is not None:
-        values["dual_coef"] = np.asarray(solution.dual_coef)
-    if optimality.roles is not None:
-        roles = np.asarray(optimality.roles)
-        values["roles"] = np.select([roles == role for role in ROLES], range(3)).astype(np.uint8)
-    used = np.logical_or.reduce([column != 0 for column in values.values()])
-    if not used.all():
-        arrays["rows/index"] = np.flatnonzero(used)
-    arrays.update({f"rows/{name}": column[used] for name, column in values.items()})
+    optimality, source = solution.kkt(), solution._multipliers
+    if isinstance(source, SavedMultipliers):
+        n, index, values = source.n, source.index, source.values
+    else:
+        n, index, values = _compacted(solution, optimality.roles)
+    if not isinstance(index, slice):
+        arrays["rows/index"] = index
+    arrays.update({f"rows/{name}": column for name, column in values.items()})
     return {
-        "n_samples": len(used),
-        "all": bool(used.all()),
-        "dual_coef": "dual_coef" in values,
-        "roles": "roles" in values,
+        "n_samples": n,
+        "all": isinstance(index, slice),
+        **{name: name in values for name in ("alpha", "dual_coef", "roles")},
         "kkt": [
             {"name": name, "residual": write_number(residual), "limit": write_number(limit)}
             for name, residual, limit in optimality.conditions
         ],
     }
+
+
+def _compacted(
+    solution: Solution, roles: np.ndarray | None
+) -> tuple[int, np.ndarray | slice, dict[str, np.ndarray]]:
+    n = len(solution.alpha)
+    if n > MOST_GATHERED and not isinstance(solution.alpha, np.ndarray):
+        return n, slice(None), {}
+    values = {"alpha": np.asarray(solution.alpha)}
+    if solution.dual_coef is not None:
+        values["dual_coef"] = np.asarray(solution.dual_coef)
+    if roles is not None:
+        codes = sum(code * (roles == role) for code, role in enumerate(ROLES))
+        values["roles"] = np.asarray(codes).astype(np.uint8)
+    used = np.logical_or.reduce([column != 0 for column in values.values()])
+    index = slice(None) if used.all() else np.flatnonzero(used)
+    return n, index, {name: column[index] for name, column in values.items()}
 
 
 def read_multipliers(archive: Archive) -> SavedMultipliers:
@@ -75,9 +99,11 @@ def read_multipliers(archive: Archive) -> SavedMultipliers:
         count = len(index)
         if (np.diff(index, prepend=-1, append=n) <= 0).any():
             raise ValueError("its row numbers are out of order or out of range")
-    values = {"alpha": archive.numbers("rows/alpha", count)}
-    if data["dual_coef"]:
-        values["dual_coef"] = archive.numbers("rows/dual_coef", count)
+    values = {
+        name: archive.numbers(f"rows/{name}", count)
+        for name in ("alpha", "dual_coef")
+        if data[name]
+    }
     if data["roles"]:
         values["roles"] = archive.array("rows/roles", "u", count)
         if (values["roles"] >= len(ROLES)).any():

@@ -16,6 +16,7 @@ import scipy.sparse as sp
 
 import convexlin as cl
 from convexlin.arrays.matrix import Matrix
+from convexlin.budgeted import budget_svm
 from convexlin.kernels import Gaussian, Linear, Polynomial, Precomputed, Sigmoid
 from convexlin.storage import load
 
@@ -242,3 +243,11 @@ def test_format_1_constraints():
     (status,) = load(FORMAT_1 / "bounded.model").constraints
     assert status.binds
     np.testing.assert_allclose([*status.value, *status.shadow_price], [1, 2], rtol=1e-6)
+
+
+def test_a_budget_comes_back_in_the_metadata(tmp_path):
+    solution = budget_svm([[0], [1], [3], [4]], [-1, -1, 1, 1], budget=0.5).solve()
+    solution.save(tmp_path / "svm")
+    loaded = load(tmp_path / "svm")
+    assert loaded.metadata == pytest.approx({"C": 0.375, "budget": 0.5, "spent": 0.5})
+    assert_same(solution.kkt(), loaded.kkt())
