@@ -72,7 +72,7 @@ def run(
     try:
         verdict = state.follow(routes)
     except NotSeparableError as error:
-        error.weights = declaration.expand(to_host(error.weights))
+        error.weights = declaration.expand(error.weights)
         raise
     assert state.route
     training = Training(declaration, spec, verdict)

@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 
-from convexlin.arrays.backend import Array, clip, namespace
+from convexlin.arrays.backend import Array, clip, indicator, namespace
 from convexlin.arrays.rows import Block, Rows, Vector
 
 _GOLDEN = (math.sqrt(5) - 1) / 2
@@ -25,13 +25,17 @@ def least_rows(rows: Rows, key: Vector, count: int) -> Vector:
     if count >= rows.n:
         return rows.map(lambda block: block.c > 0)
     stride = max(count // 1000, 1)
-    (parts,) = rows.reduce(lambda _, values: [[values[::stride]]], key)
-    sample = xp.concat(parts)
-    position = min(count // stride, sample.shape[0] - 1)
-    ordered = np.partition(sample, position) if xp is np else xp.sort(sample)
-    threshold = float(ordered[position])
-    below, ties = (int(xp.count_nonzero(m)) for m in (sample < threshold, sample == threshold))
-    share = (position + 1 - below) / max(ties, 1)
+    wanted = count // stride + 1
+
+    def least(*parts: Array) -> Array:
+        values = xp.concat(parts)
+        last = min(wanted, values.shape[0]) - 1
+        return (np.partition(values, last) if xp is np else xp.sort(values))[: last + 1]
+
+    (sample,) = rows.reduce(lambda _, values: [least(values[::stride])], key, combine=least)
+    threshold = float(sample[-1])
+    (ties,) = rows.sums(lambda _, values: [indicator(values[::stride] == threshold)], key)
+    share = int(xp.count_nonzero(sample == threshold)) / max(ties, 1)
     if share >= 1:
         return rows.map(lambda _, values: values <= threshold, key)
     return rows.map(lambda _, v: (v < threshold) | ((v == threshold) & (scattered(v) < share)), key)

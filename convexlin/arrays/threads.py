@@ -30,7 +30,7 @@ def ordered(
         yield from map(function, items)
         return
     try:
-        workers = min((library.num_threads for library in _blas().lib_controllers), default=1)
+        workers = max((library.num_threads for library in _blas().lib_controllers), default=1)
         if workers < 2:
             yield from map(function, items)
             return

@@ -33,6 +33,10 @@ class Loss(ABC):
     hard: ClassVar[bool] = False
     """The loss is a constraint: 0 where it holds and infinite elsewhere."""
 
+    def __repr__(self) -> str:
+        options = ", ".join(f"{name}={value!r}" for name, value in vars(self).items())
+        return f"{type(self).__name__}({options})"
+
     @abstractmethod
     def value(self, z: Array, y: Array) -> Array:
         """ℓ(z, y)."""

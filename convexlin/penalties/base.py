@@ -21,6 +21,10 @@ class Penalty(ABC):
     `convexlin.testing.check_penalty` tests a subclass.
     """
 
+    def __repr__(self) -> str:
+        options = ", ".join(f"{name}={value!r}" for name, value in vars(self).items())
+        return f"{type(self).__name__}({options})"
+
     @abstractmethod
     def value(self, w: Array) -> Array:
         """g(w) for each coefficient."""

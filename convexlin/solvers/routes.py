@@ -69,6 +69,13 @@ def _is_small(spec: Spec) -> bool:
         return rows.n <= _SMALL_KERNEL
     # A factorization gives least squares all its digits, which no gap can ask for.
     exact = isinstance(spec.loss, Squared) and spec.unpenalized and not spec.sides
+    # On workers, where passes are what costs, it also takes ridge in the fewest.
+    exact = exact or (
+        isinstance(spec.loss, Squared)
+        and not rows.local
+        and rows.d <= 200
+        and spec.penalty.quadratic
+    )
     return exact or (rows.n <= _SMALL_ROWS and rows.entries <= _SMALL_ENTRIES)
 
 

@@ -6,11 +6,11 @@ import math
 from collections.abc import Callable
 from typing import NamedTuple
 
-from convexlin.arrays.backend import Array, indicator, read
+from convexlin.arrays.backend import Array, clip, indicator, read
 from convexlin.arrays.linalg import add_diagonal, positive_solver
 from convexlin.arrays.matrix import Dense, cross
 from convexlin.arrays.rows import Block, Vector
-from convexlin.arrays.sampling import weighted_sample
+from convexlin.arrays.sampling import scattered, weighted_sample
 from convexlin.solvers.budget import Budget
 from convexlin.spec import Spec
 
@@ -44,21 +44,49 @@ def precondition(spec: Spec, curvature: Curvature, budget: Budget) -> Preconditi
     if min(d, curved) > limit:
         return Preconditioner(_diagonal(spec, curvature), 3.0, False)
     wanted = max(8 * d, _FREE_WORK / (d * rows.longest_row + 1))
+    if not rows.local and d <= min(limit, curved):
+        # Any rebuild takes a pass, next to which a larger sample is free.
+        wanted = max(wanted, 4 * rows.n / d)
+        return _in_place(spec, curvature, wanted if curved > 1.5 * wanted else None, budget)
     exact = curved <= 1.5 * wanted
     if exact:
         sample, _ = rows.select(rows.map(lambda _, h: h > 0, curvature.h), weights=curvature.h)
     else:
         sample = weighted_sample(rows, curvature.h, curvature.total, wanted, budget.rng)
-        # A sample misses rare features. A few average rows stand in for those left out.
-        variance = rows.place.put(rows.columns.deviation(spec.intercept) ** 2)
-        filled = curvature.diagonal + curvature.total / wanted * variance
-        curvature = curvature._replace(diagonal=filled)
+        curvature = _filled(spec, curvature, wanted)
     m = sample.X.shape[0]
     if d > limit or (d > 2 * m and d > 300 and curvature.extra is None and spec.penalty.ridge):
         work = m * m * (rows.longest_row + m / 3)
         return Preconditioner(_low_rank(spec, sample, curvature), work / step_work, exact)
     work = m * rows.longest_row * (rows.longest_row + 100) / 2 + d**3 / 3
     return Preconditioner(_dense(spec, sample, curvature), work / step_work, exact)
+
+
+def _filled(spec: Spec, curvature: Curvature, wanted: float) -> Curvature:
+    """A sample misses rare features. A few average rows stand in for those left out."""
+    variance = spec.rows.place.put(spec.rows.columns.deviation(spec.intercept) ** 2)
+    return curvature._replace(diagonal=curvature.diagonal + curvature.total / wanted * variance)
+
+
+def _in_place(
+    spec: Spec, curvature: Curvature, wanted: float | None, budget: Budget
+) -> Preconditioner:
+    """`_dense` for rows on other machines, which send a d x d matrix and keep their sample."""
+    phase, rate = float(budget.rng.random()), wanted and wanted / curvature.total
+    origin = 0 * spec.origin if spec.rows.is_sparse else spec.origin
+
+    def moments(block: Block, h: Array) -> list[Array]:
+        (index,) = (scattered(h, phase) < rate * h if rate else h > 0).nonzero()
+        X, h = block.X.take(index), clip(h[index], 1 / rate if rate else 0.0, math.inf)
+        X = X if X.is_sparse else Dense(X.data - origin)
+        return [h.sum(), X.transposed_times(h), X.gram(h)]
+
+    total, moment, matrix = spec.rows.reduce(moments, curvature.h)
+    curvature = _filled(spec, curvature, wanted) if wanted else curvature
+    mean, weight = _mean(spec, moment + total * origin, total, curvature.intercept)
+    half = (total / 2 * (mean - origin) - moment)[:, None] * (mean - origin)
+    apply = _inverse(spec, matrix + half + half.T, curvature, mean, weight)
+    return Preconditioner(apply, 2.0, not wanted)
 
 
 def _with_intercept(
@@ -94,6 +122,12 @@ def _dense(spec: Spec, sample: Block, curvature: Curvature) -> Callable[[Array],
         centred = X.data - mean
         centred *= place.xp.sqrt(h)[:, None]
         matrix = centred.T @ centred
+    return _inverse(spec, matrix, curvature, mean, weight)
+
+
+def _inverse(
+    spec: Spec, matrix: Array, curvature: Curvature, mean: Array, weight: float
+) -> Callable[[Array], Array]:
     if curvature.extra is not None:
         matrix = matrix + curvature.extra.T @ curvature.extra
     solve = positive_solver(add_diagonal(matrix, curvature.diagonal))

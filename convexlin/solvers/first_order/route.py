@@ -80,16 +80,19 @@ def _linear(spec: Spec, budget: Budget, start: Point | None) -> Iterator[Point]:
                 method.loss.z,
                 point.u,
             )
-            if (size := int(2 * count) + 4 * rows.d) < rows.n / 3:
+            if (size := int(2 * count) + 4 * rows.d) < min(rows.n / 3, rows.most_selected):
                 may_reduce = False
-                yield from band(spec, point, settle, size, rows.n // 2, budget)
+                yield from band(
+                    spec, point, settle, size, min(rows.n // 2, rows.most_selected), budget
+                )
 
 
 def _sampled_start(spec: Spec, budget: Budget) -> Point | None:
     """A rough solution on a reweighted share of the rows."""
     rows = spec.rows
-    share = max(1 / 16, 12 * rows.d / rows.n)
-    if share > 1 / 4 or spec.fold or spec.loss.hard or spec.unpenalized:
+    most = rows.most_selected / rows.n
+    share = max(min(1 / 16, most), 12 * rows.d / rows.n)
+    if share > min(1 / 4, most) or spec.fold or spec.loss.hard or spec.unpenalized:
         return None
     phase = float(budget.rng.random())
     sample, _ = rows.select(rows.map(lambda block: scattered(block.y, phase) < share))
