@@ -67,7 +67,7 @@ def sgd(
     objective = Objective(model, "sgd")
     size = validate.count(batch_size, "batch_size")
     batches = itertools.repeat(None) if size >= objective.n else _batches(objective.n, size, seed)
-    name = f"SGD, batches of {min(size, objective.n):,}"
+    name = f"SGD, batch {min(size, objective.n):,}"
     return _follow(name, model, objective, batches, step, start, max_iter, tol)
 
 
@@ -117,4 +117,5 @@ def _follow(
     else:
         status, why = "stopped", f"It reached max_iter={max_iter:,}."
     path = to_host(objective.xp.stack(iterates))
+    name += ", varying step" if callable(step) else f", step {step:.3g}"
     return yardstick.trace(name, path, np.array(values), status, why)

@@ -81,7 +81,7 @@ class Yardstick:
 
     def reached(self, objective: float, at_zero: float) -> bool:
         """Whether ``objective`` is within ``tol``. An optimum of 0 has no relative gap."""
-        if self.optimum is None:
+        if self.optimum is None or not math.isfinite(objective):
             return False
         bounds = self.optimum.certificate
         scale = at_zero if bounds.upper <= bounds.floor else objective
