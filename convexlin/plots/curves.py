@@ -65,11 +65,11 @@ def plot_path(path: Path, ax: Axes | None = None) -> Axes:
     values, w = np.asarray(path.values)[order], np.array([s.w for s in path.solutions])[order]
     size, ax = np.abs(w).max(axis=0), style.axes(ax)
     ranked = np.argsort(-size, kind="stable")
-    names = style.feature_labels(path.solutions[0].feature_names, len(size))
+    names = style.feature_labels(path.solutions[0].feature_names, len(size), ranked[:_MOST_NAMED])
     ax.axhline(0, color=INK, linewidth=0.6)
     for k, j in enumerate(ranked[:_MOST_NAMED]):
         look = style.series(k).line | {"marker": style.series(k).marker, "markersize": 4}
-        ax.plot(values, w[:, j], label=names[j], markevery=-(-len(values) // 12), **look)
+        ax.plot(values, w[:, j], label=names[k], markevery=-(-len(values) // 12), **look)
     if len(rest := ranked[_MOST_NAMED:][:200]):
         lines = ax.plot(values, w[:, rest], color=GREY, linewidth=0.6, alpha=0.6, zorder=1)
         lines[0].set_label(f"the next {len(rest)}")

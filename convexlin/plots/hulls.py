@@ -53,10 +53,11 @@ def draw_overlap(ax: Axes, rows: scene.Scene, everything: np.ndarray, weights: n
     _draw_hulls(ax, rows, everything)
     marks.draw_classes(ax, rows, everything[rows.shown])
     point, used = _means(rows, everything, weights)[1], everything[weights > 1e-9]
-    marks.draw_segments(ax, used, np.tile(point, (len(used), 1)), "rows that average to it")
-    ax.scatter(*used.T, s=150, facecolors="none", edgecolors=INK, linewidths=0.8, zorder=5)
     look = {"color": INK, "markeredgecolor": "white", "markersize": 17, "zorder": 6}
     ax.plot(*point, "*", label="a point in both hulls", **look)
+    marks.draw_segments(ax, used, np.tile(point, (len(used), 1)), None)
+    ring = {"facecolors": "none", "edgecolors": INK, "linewidths": 0.8, "zorder": 5}
+    ax.scatter(*used.T, s=150, label="rows that average to it", **ring)
     title = "The hulls meet, so no line separates the classes"
     style.add_legend(style.finish(ax, title, *rows.features))
     return ax

@@ -74,7 +74,7 @@ def note_sample(ax: Axes, scene: Scene) -> None:
         style.note(ax, f"{len(scene.shown):,} of {len(scene.y):,} rows shown")
 
 
-def draw_segments(ax: Axes, starts: np.ndarray, ends: np.ndarray, label: str) -> None:
+def draw_segments(ax: Axes, starts: np.ndarray, ends: np.ndarray, label: str | None) -> None:
     """Thin lines between pairs of points, as one artist."""
     if 0 < len(starts) <= MOST_SEGMENTS:
         path = np.stack([starts, ends, np.full_like(starts, np.nan)], axis=1)

@@ -118,12 +118,16 @@ def text(value: Any, longest: int = _LONGEST_TEXT) -> str:
     return " " * plain.startswith("_") + plain.replace("$", r"\$")
 
 
-def feature_labels(names: Sequence[Hashable] | None, d: int) -> list[str]:
-    """The columns' names, or x₁, x₂, ... as a textbook has them."""
+def feature_name(names: Sequence[Hashable] | None, d: int, j: int) -> str:
+    """Column j's name, or x₁, x₂, ... as a textbook has them."""
     if names is not None:
-        return [text(name) for name in names]
-    lowered = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
-    return ["x"] if d == 1 else [f"x{j + 1}".translate(lowered) for j in range(d)]
+        return str(names[j])
+    return "x" if d == 1 else f"x{j + 1}".translate(str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉"))
+
+
+def feature_labels(names: Sequence[Hashable] | None, d: int, index: Any = None) -> list[str]:
+    """The names of all ``d`` columns, or of those in ``index``, ready for matplotlib."""
+    return [text(feature_name(names, d, j)) for j in (range(d) if index is None else index)]
 
 
 def finish(ax: Axes, title: str, xlabel: str, ylabel: str, zlabel: str = "") -> Axes:

@@ -23,11 +23,11 @@ def draw_scores(ax: Axes, solution: Solution, scene: Scene) -> None:
         step = 1 / (np.round(1 / step - 0.5) + 0.5)
     edges = step * np.arange(np.floor(low / step), np.ceil(high / step) + 1)
     for k, name in enumerate(scene.classes):
-        colour = style.series(k).colour
+        colour, _, dashes = style.series(k)
         members = np.clip(scene.scores[(scene.y > 0) == k], edges[0], edges[-1])
-        look = {"facecolor": (colour, 0.35), "edgecolor": colour, "hatch": "///" * k}
+        look = {"facecolor": (colour, 0.3), "edgecolor": colour, "linestyle": dashes}
         counts = np.histogram(members, edges)[0]
-        ax.stairs(counts, edges, fill=True, linewidth=1.2, label=name, **look)
+        ax.stairs(counts, edges, fill=True, linewidth=1.2, hatch="///" * k, label=name, **look)
     ax.axvline(0, **boundary.BOUNDARY, label="boundary: f = 0")
     if boundary.has_margins(solution, scene):
         ax.axvline(-1, **boundary.MARGIN, label="margins: f = ±1")
@@ -46,12 +46,12 @@ def draw_coefficients(ax: Axes, solution: Solution) -> None:
             argument="kind",
         )
     order = np.argsort(-np.abs(w), kind="stable")[:_MOST_BARS]
-    names = style.feature_labels(solution.feature_names, len(w))
+    names = style.feature_labels(solution.feature_names, len(w), order)
     colours = [style.series(int(value > 0)).colour for value in w[order]]
     bars = ax.barh(np.arange(len(order)), w[order], height=0.65, color=colours)
     ax.bar_label(bars, [f"{v + 0.0:.3g}".replace("-", "−") for v in w[order]], padding=3, size=8)
     ax.axvline(0, color=INK, linewidth=0.8)
-    ax.set_yticks(np.arange(len(order)), [names[j] for j in order])
+    ax.set_yticks(np.arange(len(order)), names)
     spare = max(6 - len(order), 0) / 2
     ax.set_ylim(len(order) - 0.4 + spare, -0.6 - spare)
     ax.set_xlim(marks.extent(np.append(w, 0)[:, None], 0.2)[0])
