@@ -34,7 +34,9 @@ SHARED_MULTIPLIERS = {"slack_norm", "absolute_epigraph", "log_likelihood"}
 def test_the_answer_is_cvxpys(name):
     mine, theirs = build(SOLVED[name]), build(SOLVED[name])
     value = mine.solve(method="convexlin")
-    assert value == pytest.approx(theirs.solve(**TIGHT if theirs.constraints else {}), rel=1e-7)
+    assert value == pytest.approx(
+        theirs.solve(**TIGHT if theirs.constraints else {"solver": "CLARABEL"}), rel=1e-7
+    )
     assert (mine.status, mine.value, mine.solution.opt_val) == (
         "optimal",
         value,
