@@ -63,16 +63,19 @@ class Data:
             )
         return count
 
-    @cached_property
-    def gram(self) -> Gram:
-        """K, known to be positive semidefinite once it is centred."""
+    def unchecked(self) -> Gram:
         gram = Gram.of(self.kernel, self.X)
         if isinstance(self.kernel, Linear) and not gram.X.is_sparse:
             # Kc is the same from any origin, and a distant one would use up the digits. The
             # subtraction rounds each entry once, which the kernel's own allowance has room for.
             gram = Gram.of(self.kernel, Dense(gram.X.data - gram.X.place.put(self._mean)))
+        return gram
+
+    @cached_property
+    def gram(self) -> Gram:
+        """K, known to be positive semidefinite once it is centred."""
         try:
-            return checked(gram, intercept=True, assume_psd=self.assume_psd)
+            return checked(self.unchecked(), intercept=True, assume_psd=self.assume_psd)
         except NotConvexError as error:
             raise NotConvexError(
                 f"The kernel is not positive semidefinite on these rows: v'Kv = "

@@ -67,6 +67,11 @@ class DensitySolution(KernelSolution):
         logs = self.log_density(X)
         return Place.of(logs).xp.exp(logs)
 
+    def _marginal(self, columns: np.ndarray) -> DensitySolution:
+        """The density of some columns alone, which has the same weights and bandwidth."""
+        data = Data(self._data.X.take(columns, axis=1), None, self._data.kernel)
+        return replace(self, _data=data, _sums=data.sums(self.weights))
+
     def _log_sums(self, rows: Matrix) -> np.ndarray:
         from scipy.spatial.distance import cdist
         from scipy.special import logsumexp
@@ -133,7 +138,7 @@ def judged(solver: str, centred: Centred, alpha: np.ndarray, beta: np.ndarray) -
     alpha = alpha / math.fsum(alpha) if alpha.any() else np.eye(1, n)[0]
     V = np.column_stack([alpha, beta - beta.mean()])
     images = to_host(centred.apply(centred.place.put(V)))
-    (spread, square), (a, b) = np.vecdot(V, images, axis=0), np.linalg.norm(V, axis=0)
+    (spread, square), (a, b) = np.vecdot(V.T, images.T), np.linalg.norm(V, axis=0)
     noise = centred.noise + 2 * (n + 8) * EPS * (centred.radius + centred.noise)
     variance, error = centred.trace / n, 2 * centred.trace_error / n
     lower = variance - error + 2 * images[:, 1].min() - square - noise * b * (2 + b)

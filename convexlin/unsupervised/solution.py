@@ -26,7 +26,7 @@ class KernelSolution:
         """Draw the picture that suits this fit, and return its axes. Needs the extra "plot"."""
         from convexlin.plots.unsupervised import plot_unsupervised
 
-        return plot_unsupervised(self, self._data, ax=ax, **options)
+        return plot_unsupervised(self, ax=ax, **options)
 
     def _standing(self) -> str:
         """How near the optimum this is, in words."""
