@@ -1,0 +1,208 @@
+"""`Multinomial`: logistic regression for any number of classes, declared, solved and judged."""
+
+from __future__ import annotations
+
+import contextlib
+import math
+import warnings
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, cast
+
+import cvxpy as cp
+import numpy as np
+
+from convexlin import solving
+from convexlin.arrays import labels, validate
+from convexlin.arrays.backend import HOST, find_place, to_host
+from convexlin.arrays.rows import Block, Rows
+from convexlin.certificate.basis import MAX_FACTORED
+from convexlin.certificate.certificate import Certificate
+from convexlin.errors import InputError, NoMinimizerError, NotCertifiedError, NotCertifiedWarning
+from convexlin.losses import Logistic
+from convexlin.multinomial import formulations
+from convexlin.multinomial.referee import SoftmaxReferee
+from convexlin.multinomial.routes import SOLVERS, plan
+from convexlin.multinomial.solution import MultinomialSolution
+from convexlin.multinomial.spec import SoftmaxSpec
+from convexlin.penalties import L2, Penalty
+from convexlin.penalties.norms import Norms
+from convexlin.results.predictor import Predictor
+from convexlin.solvers.budget import Budget
+from convexlin.solvers.loop import Run
+from convexlin.solvers.progress import Progress, Step
+from convexlin.spec import Point
+
+_STANDARD = L2(0.5)
+
+
+class Multinomial:
+    """minimize  C Σ sᵢ (log Σₗ exp zᵢₗ - zᵢ,yᵢ) + penalty(W),  with scores Z = X W + b.
+
+    W has a column for each class, and the penalty covers every entry: by default it is ½‖W‖², and
+    None leaves it out. ``X`` and the other arguments are as for `convexlin.Model`.
+
+    >>> model = Multinomial([[0], [1], [2]], ["low", "middle", "top"], C=10)
+    >>> solution = model.solve()
+    >>> solution.predict([[0.9], [5]]).tolist(), solution.certificate.certified
+    (['middle', 'top'], True)
+    >>> bool(abs(model.dual().solve("CLARABEL") - solution.objective) < 1e-5)
+    True
+    """
+
+    def __init__(
+        self,
+        X: Any,
+        y: Any,
+        penalty: Penalty | None = _STANDARD,
+        C: float = 1.0,
+        *,
+        sample_weight: Any = None,
+        intercept: bool = True,
+    ) -> None:
+        if not (penalty is None or isinstance(penalty, Penalty)):
+            raise InputError(
+                f"penalty={penalty!r} is not a penalty. Pass an instance, such as "
+                "convexlin.penalties.L2(0.5), or None. To set C, name it: C=...",
+                argument="penalty",
+            )
+        C = validate.number(C, "C", low=1e-100, high=1e100, closed="[]")
+        self._names, matrix = validate.column_names(X), validate.matrix(X, keep=True)
+        if not matrix.shape[0]:
+            raise InputError(f"X has shape {matrix.shape}: pass at least one row.", argument="X")
+        weights = validate.weights(sample_weight, matrix.shape[0])
+        values, self._classes = labels.read_classes(y, len(weights))
+        codes = np.searchsorted(self._classes, values)
+        require_weighted_classes(self._classes, codes, weights)
+        rows = Rows(Block(matrix, matrix.place.put(codes), matrix.place.put(C * weights)))
+        validate.check_columns(rows, self._names)
+        used = rows.whole.c > 0
+        if not rows.place.xp.all(used):
+            rows = Rows(rows.whole.take(np.flatnonzero(to_host(used))))
+        intercept = validate.flag(intercept, "intercept")
+        self._spec = SoftmaxSpec(
+            rows, Logistic(), penalty or Norms(), intercept, k=len(self._classes)
+        )
+
+    def primal(self) -> cp.Problem:
+        """A new CVXPY problem in the variables ``W`` and ``b``."""
+        return formulations.primal(self._placed("clarabel", None)).problem
+
+    def dual(self) -> cp.Problem:
+        """A new CVXPY problem in ``P``, the class probabilities of the rows that have a weight."""
+        return formulations.dual(self._placed("clarabel", None)).problem
+
+    def solve(
+        self,
+        solver: str = "auto",
+        *,
+        form: str = "auto",
+        tol: float = 1e-6,
+        device: Any = None,
+        max_iter: int | None = None,
+        time_limit: float | None = None,
+        memory: float | str | None = None,
+        seed: int | None = 0,
+        progress: bool | Callable[[Step], Any] | None = None,
+        strict: bool = True,
+    ) -> MultinomialSolution:
+        """Solve to a certified gap of ``tol``, or raise. The options are those of `Model.solve`."""
+        solver = validate.choice(solver, "solver", ("auto", *SOLVERS))
+        form = validate.choice(form, "form", ("auto", "primal", "dual"))
+        strict = validate.flag(strict, "strict")
+        budget = solving.make_budget(tol, max_iter, time_limit, memory, seed)
+        run = _follow(self._placed(solver, device), solver, form, budget, progress)
+        assert run.best
+        assert run.route
+        point, rest = run.best.point, (self._spec.rows.d, self._names, None, False)
+        solution = MultinomialSolution(
+            run.best.objective,
+            run.best.certificate,
+            run.route.solver,
+            run.route.form,
+            tuple(run.history),
+            self._classes,
+            tuple(Predictor(w, float(b), *rest) for w, b in zip(point.w, point.b, strict=True)),
+        )
+        if not run.certified and strict:
+            suffix = " The best point is this error's `solution`; strict=False returns it instead."
+            raise NotCertifiedError(_shortfall(solution, run) + suffix, solution=solution)
+        if not run.certified:
+            warnings.warn(_shortfall(solution, run), NotCertifiedWarning, stacklevel=2)
+        return solution
+
+    def certify(self, w: Any, b: Any = None, *, tol: float = 1e-6) -> Certificate:
+        """Judge coefficients from anywhere, shaped (features, classes), and ``b`` (by default 0).
+
+        ``upper`` bounds the point's objective. Finding ``lower`` can take as long as a solve.
+        """
+        spec, budget = self._spec, solving.make_budget(tol)
+        matrix = validate.matrix(w, "w")
+        validate.check_entries(matrix, "w")
+        if matrix.shape != (spec.rows.d, spec.k):
+            raise InputError(
+                f"w has shape {matrix.shape}, but needs a row per feature and a column per class: "
+                f"{(spec.rows.d, spec.k)}. For scikit-learn's coef_, pass its transpose.",
+                argument="w",
+            )
+        b = np.zeros(spec.k) if b is None else validate.vector(b, "b", spec.k, "class")
+        if b.any() and not spec.intercept:
+            raise InputError(
+                "b is not zero, but this model has intercept=False. Leave b out.", argument="b"
+            )
+        point = Point(to_host(matrix.dense()).T, b, estimate=math.inf)
+        bounds = SoftmaxReferee(spec, budget.tol).judge(point, as_given=True).certificate
+        if bounds.certified or not math.isfinite(bounds.upper):
+            return bounds
+        # The probabilities of an inexact point bound poorly. Better ones show how far it really is.
+        with contextlib.suppress(NoMinimizerError):
+            finer = replace(budget, tol=max(budget.tol / 100, 1e-10))
+            best = _follow(spec, "auto", "auto", finer, False).best
+            if best and bounds.lower < (found := best.certificate).lower <= bounds.upper:
+                return replace(bounds, lower=found.lower, assumptions=found.assumptions)
+        return bounds
+
+    def _placed(self, solver: str, device: Any) -> SoftmaxSpec:
+        place = find_place(device, self._spec.rows.place)
+        if solver == "clarabel" and device is not None and place.is_accelerator:
+            raise InputError(
+                f"solver='clarabel' runs on the CPU, not on device={device!r}. "
+                'Use solver="first_order", or leave device= out.',
+                argument="device",
+            )
+        return cast(SoftmaxSpec, self._spec.to(HOST if solver == "clarabel" else place))
+
+    def __repr__(self) -> str:
+        rows, spec = self._spec.rows, self._spec
+        return f"Multinomial({rows.n:,} x {rows.d:,}, {spec.k} classes, penalty={spec.penalty!r})"
+
+
+def require_weighted_classes(classes: np.ndarray, codes: np.ndarray, weights: np.ndarray) -> None:
+    """Raise unless there are two classes or more, each with some weight."""
+    if len(classes) < 2:
+        raise InputError(
+            f"y has only one class ({classes.tolist()[0]!r}). Add rows of another class.",
+            argument="y",
+        )
+    for code in np.flatnonzero(~(np.bincount(codes, weights, len(classes)) > 0))[:1]:
+        raise InputError(
+            f"The class {classes.tolist()[code]!r} has no positive weight in any row. "
+            "Give each class some weight, or drop that class's rows.",
+            argument="sample_weight",
+        )
+
+
+def _follow(spec: SoftmaxSpec, solver: str, form: str, budget: Budget, progress: Any) -> Run:
+    run = Run(SoftmaxReferee(spec, budget.tol), budget, Progress(progress, budget.tol))
+    run.follow(plan(spec, solver, form, budget))
+    return run
+
+
+def _shortfall(solution: MultinomialSolution, run: Run) -> str:
+    referee = cast(SoftmaxReferee, run.referee)
+    if run.stop == "stalled" and referee.spec.unpenalized and referee.unknowns > MAX_FACTORED:
+        return (
+            f"Without a penalty the bound needs a factorization, which is limited to "
+            f"{MAX_FACTORED:,} unknowns; this model has {referee.unknowns:,}. Add a small penalty."
+        )
+    return solving.shortfall(cast(Any, solution), run)
