@@ -1,0 +1,200 @@
+"""`ConvexClassifier`: any margin loss with any penalty, for two classes or more."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from scipy.special import expit, softmax
+from sklearn.base import ClassifierMixin
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.multiclass import check_classification_targets
+
+from convexlin import losses
+from convexlin.arrays import labels, validate
+from convexlin.certificate.certificate import Certificate
+from convexlin.errors import InputError, NoMinimizerError
+from convexlin.estimators import conventions, pairs
+from convexlin.estimators.base import ConvexEstimator, Fit, Part, dense, kernel_scores
+from convexlin.estimators.recipe import Recipe
+from convexlin.kernels import Precomputed
+from convexlin.multinomial.model import require_weighted_classes
+from convexlin.penalties import L2
+
+
+class ConvexClassifier(ClassifierMixin, ConvexEstimator):
+    """minimize  C Σ s loss(y f(x)) + penalty(w),  as a scikit-learn classifier.
+
+    ``loss`` is "hinge", "squared_hinge", "logistic" or a `convexlin.losses.Loss`. ``penalty`` is
+    "l2" (½‖w‖²), "l1" (‖w‖₁), None or a `convexlin.penalties.Penalty`. With more than two classes,
+    the logistic loss without a kernel is multinomial, and the rest is one against one.
+
+    A fit has ``certificate_``, and ``constraints_`` with the shadow prices. It has ``coef_`` if it
+    is linear, and with a kernel ``support_``, ``support_vectors_`` and ``dual_coef_`` as in `SVC`.
+
+    >>> fit = ConvexClassifier("hinge", C=10).fit([[0], [1], [3], [4]], ["no", "no", "yes", "yes"])
+    >>> fit.coef_.round(6), fit.certificate_.certified
+    (array([[1.]]), True)
+    """
+
+    _losses: ClassVar[Mapping[str, losses.Loss]] = {
+        "hinge": losses.Hinge(),
+        "squared_hinge": losses.SquaredHinge(),
+        "logistic": losses.Logistic(),
+    }
+
+    def __init__(
+        self,
+        loss: Any = "hinge",
+        penalty: Any = "l2",
+        *,
+        C: float = 1.0,
+        kernel: Any = None,
+        fit_intercept: bool = True,
+        class_weight: Any = None,
+        constraints: Any = (),
+        assume_psd: bool = False,
+        solver: str = "auto",
+        tol: float = 1e-6,
+        max_iter: int | None = None,
+        device: Any = None,
+    ) -> None:
+        self.loss, self.penalty, self.C, self.kernel = loss, penalty, C, kernel
+        self.fit_intercept, self.class_weight = fit_intercept, class_weight
+        self.constraints, self.assume_psd = constraints, assume_psd
+        self.solver, self.tol, self.max_iter, self.device = solver, tol, max_iter, device
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Solve, and set ``certificate_``. A fit that is not certified warns."""
+        X, y = self._training_data(X, y)
+        check_classification_targets(y)
+        self.classes_ = labels.read_classes(y, len(y))[1]
+        codes = np.searchsorted(self.classes_, y)
+        weights = conventions.row_weights(sample_weight, len(y))
+        recipe = self._recipe(X, weights)
+        weights = weights * self._class_weights(y, weights)[codes]
+        require_weighted_classes(self.classes_, codes, weights)
+        self._kernel = recipe.kernel if recipe.nonlinear else None
+        self._multinomial = self._logistic and recipe.kernel is None and len(self.classes_) > 2
+        if self._multinomial:
+            parts = self._fit_multinomial(recipe, X, codes, weights)
+        else:
+            parts = self._fit_pairs(recipe, X, codes, weights)
+        self.n_iter_ = np.array([part.iterations for part in parts.values()], dtype=np.int32)
+        scheme = "one against one: " * (len(parts) > 1)
+        self._record(scheme + recipe.describe(self._multinomial), parts)
+        return self
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        """With two classes the score f(x); with more, one column per class."""
+        scores = self._scores(X)
+        if len(self.classes_) == 2:
+            return scores[:, 0]
+        return scores if self._multinomial else pairs.votes(scores, len(self.classes_), True)
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The class with the highest score."""
+        scores = self.decision_function(X)
+        return self.classes_[(scores > 0).astype(np.intp) if scores.ndim == 1 else scores.argmax(1)]
+
+    @available_if(lambda self: self._probabilistic)
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """One column of probabilities for each of ``classes_``."""
+        scores = self._log_odds(self._scores(X))
+        if self._multinomial:
+            return softmax(scores, axis=1)
+        if len(self.classes_) == 2:
+            return expit(np.hstack([-scores, scores]))
+        return pairs.couple(expit(scores), len(self.classes_))
+
+    @available_if(lambda self: self._probabilistic)
+    def predict_log_proba(self, X: Any) -> np.ndarray:
+        """The logarithm of `predict_proba`."""
+        with np.errstate(divide="ignore"):
+            return np.log(self.predict_proba(X))
+
+    @property
+    def _logistic(self) -> bool:
+        return self.loss == "logistic" or type(self.loss) is losses.Logistic
+
+    @property
+    def _probabilistic(self) -> bool:
+        return self._logistic
+
+    def _log_odds(self, scores: np.ndarray) -> np.ndarray:
+        return scores
+
+    def _recipe(self, X: Any, weights: np.ndarray) -> Recipe:
+        return self._stated_recipe(classifies=True)
+
+    def _class_weights(self, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        return conventions.class_weights(self.class_weight, self.classes_, y, weights)
+
+    def _scores(self, X: Any) -> np.ndarray:
+        X = self._new_data(X)
+        if self._kernel is None:
+            return X @ dense(self.coef_).T + self.intercept_
+        beta = pairs.unpack(dense(self.dual_coef_), self.n_support_)
+        beta = beta.toarray() if len(self.classes_) < 20 else beta
+        anchors = self.support_vectors_
+        return kernel_scores(self._kernel, X, anchors, self.support_, beta) + self.intercept_
+
+    def _fit_multinomial(
+        self, recipe: Recipe, X: Any, codes: np.ndarray, weights: np.ndarray
+    ) -> dict[str, Part]:
+        if recipe.constraints or recipe.constant:
+            option = "constraints" if recipe.constraints else "solver"
+            raise InputError(
+                f"Only binary classification is supported with {option}={getattr(self, option)!r}, "
+                f"but y has {len(self.classes_)} classes, which makes the model multinomial. "
+                f"Leave {option} out, or wrap the estimator in OneVsRestClassifier.",
+                argument=option,
+            )
+        fit = self._attempt(lambda r: r.multinomial(X, codes, weights), recipe, X, weights)
+        part = Part.of(fit, recipe)
+        self.coef_, self.intercept_ = np.ascontiguousarray(part.w.T), part.b
+        return {"all classes": part}
+
+    def _fit_pairs(
+        self, recipe: Recipe, X: Any, codes: np.ndarray, weights: np.ndarray
+    ) -> dict[str, Part]:
+        precomputed, k = isinstance(recipe.kernel, Precomputed), len(self.classes_)
+        if precomputed and X.shape[0] != X.shape[1]:
+            raise InputError(
+                f"X has shape {X.shape}, but a precomputed kernel is square. Pass k(X, X).",
+                argument="X",
+            )
+        split = pairs.split(self.classes_, codes)
+        parts = {pair.name: self._fit_pair(recipe, X, pair, weights) for pair in split}
+        self.intercept_ = np.array([part.b for part in parts.values()])
+        if not recipe.nonlinear:
+            self.coef_ = np.array([part.w for part in parts.values()])
+        if recipe.kernel is not None:
+            betas = [part.beta for part in parts.values()]
+            self.support_, self.dual_coef_ = pairs.pack(split, betas, codes, k)
+            self.n_support_ = np.bincount(codes[self.support_], minlength=k).astype(np.int32)
+            self.support_vectors_ = np.empty((0, 0)) if precomputed else X[self.support_]
+        return parts
+
+    def _fit_pair(self, recipe: Recipe, X: Any, pair: pairs.Pair, weights: np.ndarray) -> Part:
+        data = (X, pair.signs, weights, self._names, pair.rows)
+        fit = self._attempt(lambda r: r.model(*data), recipe, X, weights)
+        return Part.of(fit, recipe, pair.of(pair.signs))
+
+    def _attempt(
+        self, declare: Callable[[Recipe], Any], recipe: Recipe, X: Any, weights: np.ndarray
+    ) -> Fit:
+        """Separated classes have no best fit, yet scikit-learn returns one; so do we, and warn."""
+        try:
+            return self._solve(declare(recipe))
+        except NoMinimizerError:
+            squares = validate.matrix(X).column_squares(weights) / X.shape[0]
+            size = float(np.median(squares[squares > 0])) if squares.any() else 1.0
+            fit = self._solve(declare(replace(recipe, penalty=L2(1e-8 * recipe.C * size))))
+        reason = (
+            "The classes are separated, so the unpenalized loss has no minimizer. A tiny L2 "
+            "penalty has kept the coefficients finite. Add a penalty, for example C=1.0."
+        )
+        return Fit(fit.solution, Certificate(0.0, fit.certificate.upper, self.tol), reason)

@@ -1,0 +1,180 @@
+"""What scikit-learn's parameters mean. Each function reads its estimator of that name, or ours."""
+
+from __future__ import annotations
+
+import math
+from functools import partial
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.metrics.pairwise import kernel_metrics, pairwise_kernels
+from sklearn.utils.class_weight import compute_class_weight
+
+from convexlin import kernels
+from convexlin.arrays import validate
+from convexlin.constraints import Constraint, NonNegative
+from convexlin.constraints.system import listed
+from convexlin.errors import InputError
+from convexlin.estimators.recipe import Recipe
+from convexlin.kernels.base import as_kernel
+from convexlin.losses import HardMargin, Hinge, Logistic, Squared, SquaredHinge
+from convexlin.penalties import L1, L2, ElasticNet
+
+_SVC_KERNELS = ("linear", "poly", "rbf", "sigmoid", "precomputed")
+
+
+def row_weights(sample_weight: Any, n: int) -> np.ndarray:
+    """One weight per row, from None, a number or a vector."""
+    return validate.weights(
+        np.full(n, sample_weight) if np.isscalar(sample_weight) else sample_weight, n
+    )
+
+
+def class_weights(
+    class_weight: Any, classes: np.ndarray, y: np.ndarray, weights: np.ndarray | None
+) -> np.ndarray:
+    """One factor per class. "balanced" gives every class the same total of ``weights``."""
+    if class_weight is None:
+        return np.ones(len(classes))
+    if isinstance(class_weight, dict):
+        return compute_class_weight(class_weight, classes=classes, y=y)
+    validate.choice(class_weight, "class_weight", ("balanced",))
+    totals = np.bincount(np.searchsorted(classes, y), weights, len(classes))
+    return totals.mean() / np.where(totals > 0, totals, math.inf)
+
+
+def svc_gamma(gamma: Any, X: Any, weights: np.ndarray) -> float:
+    """The number that ``gamma`` stands for. "scale" is 1 / (d · the variance of all entries)."""
+    d = X.shape[1]
+    if not isinstance(gamma, str):
+        return validate.number(gamma, "gamma", closed="[")
+    if validate.choice(gamma, "gamma", ("scale", "auto")) == "auto":
+        return 1 / d
+    share = weights / (weights.sum() * d)
+    mean = float((X.T @ share).sum())
+    if sp.issparse(X):
+        variance = float((X.multiply(X).T @ share).sum()) - mean**2
+    else:
+        variance = float(share @ (X.var(axis=1) + (X.mean(axis=1) - mean) ** 2)) * d
+    return 1 / (d * variance) if variance > (1e-14 * mean) ** 2 else 1.0
+
+
+def svc(estimator: Any, gamma: float) -> Recipe:
+    kernel = estimator.kernel
+    if not callable(kernel):
+        name = validate.choice(kernel, "kernel", _SVC_KERNELS)
+        kernel = _named_kernel(name, gamma, estimator.degree, estimator.coef0)
+    C = validate.number(estimator.C, "C", closed="]")
+    loss, C = (Hinge(), C) if math.inf > C else (HardMargin(), 1.0)
+    return Recipe(
+        loss, L2(0.5), C, as_kernel(kernel), True, _constraints(estimator), assume_psd=True
+    )
+
+
+def linear_svc(estimator: Any) -> Recipe:
+    loss = Hinge() if estimator.loss == "hinge" else SquaredHinge()
+    penalty = L1(1.0) if estimator.penalty == "l1" else L2(0.5)
+    constant = _constant(estimator)
+    return Recipe(loss, penalty, estimator.C, None, _intercept(estimator), constant=constant)
+
+
+def logistic_regression(estimator: Any) -> Recipe:
+    """The older ``penalty`` overrules ``l1_ratio`` where it is given."""
+    kind, ratio = getattr(estimator, "penalty", "deprecated"), estimator.l1_ratio
+    if kind is not None:
+        validate.choice(kind, "penalty", ("l1", "l2", "elasticnet", "deprecated"))
+        ratio = {"l1": 1.0, "l2": 0.0, "deprecated": ratio or 0.0}.get(kind, ratio)
+    C = validate.number(estimator.C, "C", closed="]")
+    penalty = None
+    if kind is not None and math.inf > C:
+        ratio = validate.number(ratio, "l1_ratio", high=1.0, closed="[]")
+        penalty = ElasticNet(ratio, (1 - ratio) / 2)
+    return Recipe(
+        Logistic(),
+        penalty,
+        C if penalty else 1.0,
+        intercept=_intercept(estimator),
+        constraints=_constraints(estimator),
+        constant=_constant(estimator) if estimator.solver == "liblinear" else None,
+    )
+
+
+def linear_regression(estimator: Any) -> Recipe:
+    return Recipe(Squared(), None, 1.0, None, _intercept(estimator), _constraints(estimator))
+
+
+def ridge(estimator: Any, targets: int) -> list[Recipe]:
+    rest = (1.0, None, _intercept(estimator), _constraints(estimator))
+    alphas = _alphas(estimator.alpha, targets, closed="[")
+    return [Recipe(Squared(), L2(alpha), *rest, name="ridge regression") for alpha in alphas]
+
+
+def elastic_net(estimator: Any, weights: np.ndarray) -> Recipe:
+    """The squares are averaged and halved, so only the ratios of the weights matter."""
+    alpha = validate.number(estimator.alpha, "alpha", closed="[")
+    ratio = validate.number(estimator.l1_ratio, "l1_ratio", high=1.0, closed="[]")
+    return Recipe(
+        Squared(),
+        ElasticNet(alpha * ratio, alpha * (1 - ratio) / 2),
+        0.5 / float(weights.sum()),
+        intercept=_intercept(estimator),
+        constraints=_constraints(estimator),
+        name="lasso" if ratio == 1 else "elastic net",
+    )
+
+
+def kernel_ridge(estimator: Any, n_features: int, targets: int) -> list[Recipe]:
+    kernel, gamma = estimator.kernel, estimator.gamma
+    if callable(kernel):  # here, unlike in SVC, a function takes two rows and not two matrices
+        kernel = partial(pairwise_kernels, metric=kernel, **(estimator.kernel_params or {}))
+    else:
+        name = validate.choice(kernel, "kernel", (*kernel_metrics(), "precomputed"))
+        default = 1.0 if name == "chi2" else 1 / n_features
+        gamma = default if gamma is None else validate.number(gamma, "gamma", closed="[")
+        kernel = _named_kernel(name, gamma, estimator.degree, estimator.coef0)
+    rest = (1.0, as_kernel(kernel), False, _constraints(estimator))
+    return [
+        Recipe(Squared(), L2(alpha), *rest, name="kernel ridge regression", assume_psd=True)
+        for alpha in _alphas(estimator.alpha, targets, closed="")
+    ]
+
+
+def _named_kernel(name: str, gamma: float, degree: Any, coef0: Any) -> Any:
+    degree = validate.number(degree, "degree", closed="[")
+    if name in ("linear", "precomputed"):
+        return kernels.Linear() if name == "linear" else kernels.Precomputed()
+    if name == "rbf" and gamma:
+        return kernels.Gaussian(gamma=gamma)
+    if name == "sigmoid" and gamma:
+        return kernels.Sigmoid(gamma, coef0)
+    if name in ("poly", "polynomial") and gamma and degree and degree.is_integer():
+        return kernels.Polynomial(int(degree), gamma, coef0)
+    options = {"gamma": gamma, "degree": degree, "coef0": coef0}
+    return partial(pairwise_kernels, metric=name, filter_params=True, **options)
+
+
+def _alphas(alpha: Any, targets: int, closed: str) -> list[float]:
+    values = [validate.number(a, "alpha", closed=closed) for a in np.ravel(alpha).tolist()]
+    if len(values) not in (1, targets):
+        raise InputError(
+            f"alpha has {len(values)} values, but y has {targets} target(s). "
+            "Pass one number, or one for each target.",
+            argument="alpha",
+        )
+    return values * (targets // len(values))
+
+
+def _intercept(estimator: Any) -> bool:
+    return validate.flag(estimator.fit_intercept, "fit_intercept")
+
+
+def _constant(estimator: Any) -> float | None:
+    """LIBLINEAR has no intercept of its own: it appends a column, and penalizes it."""
+    scaling = estimator.intercept_scaling
+    return validate.number(scaling, "intercept_scaling") if _intercept(estimator) else None
+
+
+def _constraints(estimator: Any) -> tuple[Constraint, ...]:
+    positive = validate.flag(getattr(estimator, "positive", False), "positive")
+    return listed(getattr(estimator, "constraints", None)) + (NonNegative(),) * positive

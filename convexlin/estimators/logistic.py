@@ -1,0 +1,65 @@
+"""scikit-learn's logistic regression, certified: binary, or multinomial for more classes."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from convexlin.estimators import conventions
+from convexlin.estimators.classifier import ConvexClassifier
+from convexlin.estimators.recipe import Recipe
+
+
+class LogisticRegression(ConvexClassifier):
+    """minimize  C Σ s log-loss + l1_ratio ‖w‖₁ + ½ (1 - l1_ratio) ‖w‖².
+
+    This is the problem of `sklearn.linear_model.LogisticRegression`. Its ``solver`` names are
+    accepted and mean "auto", except that "liblinear" also penalizes the intercept, as it does
+    there. ``C=np.inf`` or ``penalty=None`` leaves the loss alone.
+
+    >>> fit = LogisticRegression(C=15 / 22 * np.log(2)).fit([[0], [1], [3], [4]], [0, 0, 1, 1])
+    >>> fit.predict_proba([[0]]).round(6)
+    array([[0.8, 0.2]])
+    """
+
+    _their_solvers = ("lbfgs", "liblinear", "newton-cg", "newton-cholesky", "sag", "saga")
+
+    def __init__(
+        self,
+        penalty: str | None = "deprecated",
+        *,
+        C: float = 1.0,
+        l1_ratio: float | None = 0.0,
+        dual: bool = False,
+        tol: float = 1e-6,
+        fit_intercept: bool = True,
+        intercept_scaling: float = 1,
+        class_weight: Any = None,
+        random_state: Any = None,
+        solver: str = "auto",
+        max_iter: int | None = None,
+        verbose: int = 0,
+        warm_start: bool = False,
+        n_jobs: int | None = None,
+        constraints: Any = (),
+        device: Any = None,
+    ) -> None:
+        self.penalty, self.C, self.l1_ratio = penalty, C, l1_ratio
+        self.fit_intercept, self.intercept_scaling = fit_intercept, intercept_scaling
+        self.class_weight, self.constraints, self.verbose = class_weight, constraints, verbose
+        self.solver, self.tol, self.max_iter, self.device = solver, tol, max_iter, device
+        self.dual, self.random_state = dual, random_state
+        self.warm_start, self.n_jobs = warm_start, n_jobs
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = not self.constraints and self.solver != "liblinear"
+        return tags
+
+    @property
+    def _logistic(self) -> bool:
+        return True
+
+    def _recipe(self, X: Any, weights: np.ndarray) -> Recipe:
+        return conventions.logistic_regression(self)

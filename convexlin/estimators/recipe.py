@@ -1,0 +1,133 @@
+"""A problem without its data:  minimize  C Σ s loss(f(x), y) + penalty(w),  f(x) = wᵀx + b.
+
+An estimator's parameters become a `Recipe`. Fitting solves its models, and auditing judges them.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from convexlin import losses
+from convexlin.constraints.base import Constraint, Features, Limits
+from convexlin.kernels import Kernel, Linear, Precomputed
+from convexlin.kernels.base import Function
+from convexlin.model import Model
+from convexlin.multinomial import Multinomial
+from convexlin.penalties import Penalty
+from convexlin.penalties.norms import Norms
+
+_LOSSES = {
+    losses.Squared: ("least squares", "(f(x) - y)²"),
+    losses.Logistic: ("logistic regression", "log(1 + exp(-y f(x)))"),
+    losses.Hinge: ("SVM with the hinge loss", "max(0, 1 - y f(x))"),
+    losses.SquaredHinge: ("SVM with the squared hinge loss", "max(0, 1 - y f(x))²"),
+    losses.HardMargin: ("hard-margin SVM", "indicator(y f(x) ≥ 1)"),
+}
+_MULTINOMIAL = ("multinomial logistic regression", "(log Σₖ exp fₖ(x) - f_y(x))")
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """With ``constant``, the intercept is the penalized coefficient of a column of that value."""
+
+    loss: losses.Loss
+    penalty: Penalty | None
+    C: float = 1.0
+    kernel: Kernel | None = None
+    intercept: bool = True
+    constraints: tuple[Constraint, ...] = ()
+    constant: float | None = None
+    name: str | None = None
+    assume_psd: bool = False
+
+    @property
+    def nonlinear(self) -> bool:
+        return not (self.kernel is None or isinstance(self.kernel, Linear))
+
+    def model(
+        self,
+        X: Any,
+        y: np.ndarray,
+        weights: np.ndarray,
+        names: Sequence[Hashable] | None = None,
+        rows: np.ndarray | None = None,
+    ) -> Model:
+        """The problem on some ``rows`` of the data, or on all of them."""
+        placed = [Placed(each, X.shape, names, rows) for each in self.constraints]
+        if rows is not None:
+            X, y, weights = X[rows], y[rows], weights[rows]
+            X = X[:, rows] if isinstance(self.kernel, Precomputed) else X
+        if self.constant:
+            column = np.full((X.shape[0], 1), self.constant)
+            X = sp.hstack([X, column], "csr") if sp.issparse(X) else np.hstack([X, column])
+        return Model(
+            X,
+            y,
+            self.loss,
+            self.penalty,
+            self.C,
+            self.kernel if self.nonlinear else None,
+            sample_weight=weights,
+            intercept=self.intercept and not self.constant,
+            constraints=placed,
+            assume_psd=self.assume_psd,
+        )
+
+    def multinomial(self, X: Any, y: np.ndarray, weights: np.ndarray) -> Multinomial:
+        return Multinomial(
+            X, y, self.penalty, self.C, sample_weight=weights, intercept=self.intercept
+        )
+
+    def describe(self, multinomial: bool = False) -> str:
+        generic = (f"{type(self.loss).__name__} loss", repr(self.loss))
+        name, loss = _MULTINOMIAL if multinomial else _LOSSES.get(type(self.loss), generic)
+        terms = [f"{self.C:g} " * (self.C != 1) + f"Σ s {loss}", *self._penalty_terms()]
+        facts = [f"{self.name or name}, minimize {' + '.join(terms)}"]
+        if self.nonlinear:
+            own = isinstance(self.kernel, Function)
+            facts.append("a kernel function" if own else f"the kernel {self.kernel!r}")
+        if self.constant:
+            facts.append(f"a penalized intercept (b / {self.constant:g} is an entry of w)")
+        else:
+            facts.append("a free intercept" if self.intercept else "no intercept")
+        limits = f", subject to {' and '.join(map(repr, self.constraints))}"
+        return f"{facts[0]}, with {' and '.join(facts[1:])}{limits * bool(self.constraints)}"
+
+    def _penalty_terms(self) -> list[str]:
+        if not isinstance(self.penalty, Norms):
+            return [] if self.penalty is None else [repr(self.penalty)]
+        terms = ((self.penalty.l1, "‖w‖₁"), (self.penalty.l2, "‖w‖²"))
+        return [f"{lam:g} " * (lam != 1) + norm for lam, norm in terms if lam]
+
+
+class Placed(Constraint):
+    """A constraint on the user's X, in a problem that has fewer rows or a constant column."""
+
+    def __init__(
+        self,
+        stated: Constraint,
+        shape: tuple[int, int],
+        names: Sequence[Hashable] | None,
+        rows: np.ndarray | None,
+    ) -> None:
+        self.stated, self.shape, self.names, self.rows = stated, shape, names, rows
+
+    def limits(self, features: Features) -> Limits:
+        n, d = self.shape
+
+        def covariance(z: Any) -> np.ndarray:
+            per_row = self.rows is not None and np.shape(z) == (n,)
+            return features.covariance(z[self.rows] if per_row else z)[:d]
+
+        found = self.stated.limits(Features(d, self.names, covariance))
+        if found.A.ndim == 1:
+            return found
+        return found._replace(A=np.pad(found.A, ((0, 0), (0, features.count - d))))
+
+    def __repr__(self) -> str:
+        return repr(self.stated)

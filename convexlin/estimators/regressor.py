@@ -1,0 +1,110 @@
+"""`ConvexRegressor`: any loss of the residual with any penalty, for one target or several."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import MultiOutputMixin, RegressorMixin
+
+from convexlin import losses
+from convexlin.estimators import conventions
+from convexlin.estimators.base import ConvexEstimator, Part, dense, kernel_scores
+from convexlin.estimators.recipe import Recipe
+from convexlin.kernels import Precomputed
+
+
+class ConvexRegressor(MultiOutputMixin, RegressorMixin, ConvexEstimator):
+    """minimize  C Σ s loss(f(x) - y) + penalty(w),  as a scikit-learn regressor.
+
+    ``loss`` is "squared" or a `convexlin.losses.Loss`, such as ``Huber(1.0)``. ``penalty`` is "l2"
+    (½‖w‖²), "l1" (‖w‖₁), None or a `convexlin.penalties.Penalty`. Each column of y is fitted alone.
+
+    A fit has ``certificate_``, and ``constraints_`` with the shadow prices. It has ``coef_`` if it
+    is linear, and with a kernel ``support_``, ``support_vectors_`` and ``dual_coef_``.
+
+    >>> median = ConvexRegressor(losses.Quantile(0.5), penalty=None)
+    >>> median.fit([[0], [1], [2], [3], [4]], [0, 1, 2, 3, 40]).coef_.round(6)
+    array([1.])
+    """
+
+    _losses: ClassVar[Mapping[str, losses.Loss]] = {"squared": losses.Squared()}
+    _keeps_column: ClassVar[bool] = True
+    """Whether a y of shape (n, 1) gives two-dimensional results. scikit-learn's classes differ."""
+
+    def __init__(
+        self,
+        loss: Any = "squared",
+        penalty: Any = "l2",
+        *,
+        C: float = 1.0,
+        kernel: Any = None,
+        fit_intercept: bool = True,
+        constraints: Any = (),
+        assume_psd: bool = False,
+        solver: str = "auto",
+        tol: float = 1e-6,
+        max_iter: int | None = None,
+        device: Any = None,
+    ) -> None:
+        self.loss, self.penalty, self.C, self.kernel = loss, penalty, C, kernel
+        self.fit_intercept = fit_intercept
+        self.constraints, self.assume_psd = constraints, assume_psd
+        self.solver, self.tol, self.max_iter, self.device = solver, tol, max_iter, device
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Solve, and set ``certificate_``. A fit that is not certified warns."""
+        X, y = self._training_data(X, y, multi_output=True, y_numeric=True)
+        y = dense(y)
+        weights = conventions.row_weights(sample_weight, len(y))
+        targets = y.reshape(len(y), -1).T
+        recipes = self._recipes(weights, len(targets))
+        parts = [
+            Part.of(self._solve(recipe.model(X, target, weights, self._names)), recipe)
+            for recipe, target in zip(recipes, targets, strict=True)
+        ]
+        flat = y.ndim == 1 or (len(parts) == 1 and not self._keeps_column)
+        pick = 0 if flat else slice(None)
+        self._kernel = recipes[0].kernel if recipes[0].nonlinear else None
+        several = y.ndim == 2 and recipes[0].intercept
+        self.intercept_ = np.array([part.b for part in parts])[slice(None) if several else 0]
+        self.n_iter_ = [part.iterations for part in parts][pick]
+        if self._kernel is None:
+            self.coef_ = np.array([part.w for part in parts])[pick]
+        if recipes[0].kernel is not None:
+            self._keep_support(X, np.array([part.beta for part in parts])[pick])
+        self._keep_more(X, weights, parts)
+        self._record(describe_targets(recipes), name_targets(parts))
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The scores f(x), with a column per target if y had columns."""
+        X = self._new_data(X)
+        if self._kernel is None:
+            return X @ self.coef_.T + self.intercept_
+        return kernel_scores(self._kernel, X, *self._expansion()) + self.intercept_
+
+    def _recipes(self, weights: np.ndarray, targets: int) -> list[Recipe]:
+        return [self._stated_recipe(classifies=False)] * targets
+
+    def _keep_support(self, X: Any, beta: np.ndarray) -> None:
+        self.support_ = np.flatnonzero(np.atleast_2d(beta).any(axis=0))
+        self.dual_coef_ = beta[..., self.support_]
+        precomputed = isinstance(self._kernel, Precomputed)
+        self.support_vectors_ = np.empty((0, 0)) if precomputed else X[self.support_]
+
+    def _expansion(self) -> tuple[Any, np.ndarray, np.ndarray]:
+        return self.support_vectors_, self.support_, self.dual_coef_
+
+    def _keep_more(self, X: Any, weights: np.ndarray, parts: Sequence[Part]) -> None:
+        """Set the fitted attributes that only one of scikit-learn's classes has."""
+
+
+def describe_targets(recipes: Sequence[Recipe]) -> str:
+    problems = "; or ".join(dict.fromkeys(recipe.describe() for recipe in recipes))
+    return "for each target: " * (len(recipes) > 1) + problems
+
+
+def name_targets(parts: Sequence[Any]) -> dict[str, Any]:
+    return {f"target {number}": part for number, part in enumerate(parts)}

@@ -1,0 +1,137 @@
+"""`certify` judges the problem that an estimator really solves, and no other."""
+
+import copy
+
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.sparse as sp
+from sklearn.kernel_ridge import KernelRidge
+from sklearn.linear_model import (
+    ElasticNet,
+    Lasso,
+    LinearRegression,
+    LogisticRegression,
+    MultiTaskLasso,
+    Ridge,
+)
+from sklearn.metrics.pairwise import rbf_kernel
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC, LinearSVC, NuSVC
+
+import convexlin as cl
+from convexlin import estimators
+from convexlin.auditing import certify
+
+pytestmark = [
+    pytest.mark.filterwarnings("ignore::FutureWarning"),
+    pytest.mark.filterwarnings("ignore:Inconsistent values"),
+]
+
+RNG = np.random.default_rng(0)
+X = RNG.normal(size=(70, 3)) + np.array([1, 0, -1])
+TARGETS = X @ RNG.normal(size=(3, 2)) + RNG.normal(size=(70, 2)) + 2
+REAL = TARGETS[:, 0]
+TWO = np.where(np.quantile(REAL, 0.3) < REAL, "yes", "no")
+THREE = np.digitize(REAL, np.quantile(REAL, [0.2, 0.5]))
+WEIGHTS = RNG.integers(0, 4, 70).astype(float)
+TIGHT = {"tol": 1e-11, "max_iter": 10**6}
+
+CONVERGED = [
+    (SVC(class_weight="balanced", **TIGHT), TWO, "Gaussian"),
+    (SVC(kernel="poly", degree=2, C=0.5, **TIGHT), THREE, "one against one"),
+    (SVC(kernel="linear", class_weight={0: 3}, **TIGHT), THREE, "class_weight={0: 3}"),
+    (LinearSVC(intercept_scaling=0.3, **TIGHT), TWO, "squared hinge.*penalized intercept"),
+    (LinearSVC(loss="hinge", fit_intercept=False, random_state=0, **TIGHT), TWO, "no intercept"),
+    (LinearSVC(penalty="l1", C=0.1, random_state=0, tol=1e-9, max_iter=10**5), TWO, "‖w‖₁"),
+    (LinearSVC(class_weight="balanced", **TIGHT), THREE, "one against the rest"),
+    (LogisticRegression(class_weight="balanced", **TIGHT), TWO, "free intercept"),
+    (LogisticRegression(solver="liblinear", **TIGHT), TWO, "penalized intercept"),
+    (LogisticRegression(C=np.inf, **TIGHT), THREE, "multinomial"),
+    (LogisticRegression(C=3, class_weight={1: 2}, **TIGHT), THREE, "multinomial"),
+    (LogisticRegression("elasticnet", l1_ratio=0.5, solver="saga", **TIGHT), THREE, "0.25 ‖w‖²"),
+    (LinearRegression(), TARGETS, "for each target: least squares"),
+    (LinearRegression(positive=True), -REAL, "NonNegative"),
+    (Ridge(alpha=np.array([1.0, 9.0])), TARGETS, "9 ‖w‖²"),
+    (Lasso(alpha=0.2, **TIGHT), REAL, "lasso"),
+    (ElasticNet(alpha=0.1, l1_ratio=0.2, positive=True, **TIGHT), TARGETS, "elastic net"),
+    (KernelRidge(), REAL, "no intercept"),
+    (KernelRidge(kernel="rbf", alpha=0.3), TARGETS, "Gaussian"),
+    (KernelRidge(kernel="laplacian"), REAL, "kernel function"),
+    (estimators.SVC(), THREE, "Gaussian"),
+    (estimators.Lasso(0.1, constraints=cl.constraints.Bounds(-0.2, 0.2)), REAL, "Bounds"),
+]
+
+
+@pytest.mark.parametrize("weights", [None, WEIGHTS], ids=["plain", "weighted"])
+@pytest.mark.parametrize(("estimator", "y", "words"), CONVERGED)
+def test_a_converged_fit_is_certified_and_a_nudged_one_is_not(estimator, y, words, weights):
+    fit = copy.deepcopy(estimator).fit(X, y, sample_weight=weights)
+    good = certify(fit, X, y, weights)
+    assert good.certified
+    assert isinstance(good, cl.Certificate)
+    assert all(part in good.problem for part in words.split(".*"))
+    name = "coef_" if "coef_" in vars(fit) else "dual_coef_"
+    setattr(fit, name, 0.9 * getattr(fit, name))
+    bad = certify(fit, X, y, weights)
+    assert not bad.certified
+    assert bad.lower <= good.upper < bad.upper
+    assert bad.lower == pytest.approx(good.upper, rel=1e-6)  # the gap is the fit's, not the bound's
+
+
+def test_upper_is_the_documented_objective():
+    lasso = Lasso(alpha=0.3, tol=0.5).fit(X, REAL)
+    expected = np.mean((lasso.predict(X) - REAL) ** 2) / 2 + 0.3 * np.abs(lasso.coef_).sum()
+    assert certify(lasso, X, REAL).upper == pytest.approx(expected, rel=1e-12)
+    svc = LinearSVC(C=2, intercept_scaling=4, tol=0.5).fit(X, TWO)
+    slack = np.maximum(0, 1 - np.where(TWO == "yes", 1, -1) * svc.decision_function(X))
+    expected = 2 * slack @ slack + (np.sum(svc.coef_**2) + (svc.intercept_[0] / 4) ** 2) / 2
+    assert certify(svc, X, TWO).upper == pytest.approx(expected, rel=1e-12)
+
+
+def test_pipelines_searches_and_frames():
+    frame = pd.DataFrame(X, columns=list("abc"))
+    pipeline = make_pipeline(StandardScaler(), SVC(tol=1e-9))
+    search = GridSearchCV(pipeline, {"svc__C": [0.5, 2]}, cv=2).fit(frame, TWO)
+    found = certify(search, frame, TWO)
+    assert found.certified
+    assert "transformers" in found.assumptions[-1]
+    assert found.problem in str(found)
+
+
+def test_sparse_single_precision_and_precomputed_input():
+    sparse = sp.csr_matrix(X * (X > 0))
+    assert certify(SVC(tol=1e-9).fit(sparse, THREE), sparse, THREE).certified
+    assert certify(KernelRidge().fit(sparse, REAL), sparse, REAL).certified
+    single = X.astype(np.float32)
+    assert certify(Ridge().fit(single, REAL), single, REAL).certified
+    K = rbf_kernel(X)
+    assert certify(SVC(kernel="precomputed", tol=1e-9).fit(K, THREE), K, THREE).certified
+
+
+def test_a_loose_tolerance_shows_in_the_gap():
+    fit = SVC(tol=0.3).fit(X, TWO)
+    assert 1e-4 < certify(fit, X, TWO).gap < 0.5
+    assert certify(fit, X, TWO, tol=0.5).certified
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: certify(Ridge(), X, REAL), "not fitted"),
+        (lambda: certify(make_pipeline(StandardScaler(), Ridge()), X, REAL), "not fitted"),
+        (lambda: certify(NuSVC(nu=0.2).fit(X, TWO), X, TWO), "does not know"),
+        (lambda: certify(MultiTaskLasso().fit(X, TARGETS), X, TARGETS), "does not know"),
+        (lambda: certify(LinearSVC(multi_class="crammer_singer").fit(X, TWO), X, TWO), "crammer"),
+        (lambda: certify(SVC().fit(X, TWO), X + 1, TWO), "support vectors are not these rows"),
+        (lambda: certify(KernelRidge(kernel="rbf").fit(X, REAL), X[:9], REAL[:9]), "X_fit_"),
+        (lambda: certify(SVC().fit(X, TWO), X, THREE), "fitted on"),
+        (lambda: certify(Ridge().fit(X, REAL), X, TARGETS), "2 target"),
+        (lambda: certify(Ridge().fit(X, REAL), X[:, :2], REAL), "2 features"),
+    ],
+)
+def test_refusals(call, message):
+    with pytest.raises(cl.InputError, match=message):
+        call()
