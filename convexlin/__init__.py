@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from convexlin import constraints, kernels, losses, penalties
+from convexlin import constraints, kernels, losses, penalties, recognition
 from convexlin.certificate.certificate import Certificate
 from convexlin.errors import (
     ConvexlinError,
@@ -35,7 +35,9 @@ if TYPE_CHECKING:
     from convexlin.auditing import certify
     from convexlin.budgeted import budget_svm
     from convexlin.duality import check_dual, check_kkt, dualize, typeset
+    from convexlin.multinomial import Multinomial
     from convexlin.storage import load
+    from convexlin.unsupervised import kernel_density, kernel_kmeans, kernel_pca
 
 __version__ = "0.1.0"
 
@@ -46,6 +48,7 @@ __all__ = [
     "InputError",
     "MissingExtraError",
     "Model",
+    "Multinomial",
     "NoMinimizerError",
     "NotCertifiedError",
     "NotCertifiedWarning",
@@ -61,6 +64,9 @@ __all__ = [
     "dualize",
     "estimators",
     "hard_margin_svm",
+    "kernel_density",
+    "kernel_kmeans",
+    "kernel_pca",
     "kernel_ridge",
     "kernel_svm",
     "kernels",
@@ -79,14 +85,20 @@ __all__ = [
     "typeset",
 ]
 
+recognition.register()
+
 # What a plain solve does not need is imported when it is first used.
 _LAZY_MODULES = ("estimators", "methods", "plots", "testing", "textbook")
 _LAZY_NAMES = {
+    "Multinomial": "multinomial",
     "budget_svm": "budgeted",
     "certify": "auditing",
     "check_dual": "duality",
     "check_kkt": "duality",
     "dualize": "duality",
+    "kernel_density": "unsupervised",
+    "kernel_kmeans": "unsupervised",
+    "kernel_pca": "unsupervised",
     "load": "storage",
     "typeset": "duality",
 }

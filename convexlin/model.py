@@ -34,8 +34,8 @@ _LARGEST_DECLARED_DESIGN = 10**8
 class Model:
     """minimize  C Σ sᵢ loss(f(xᵢ), yᵢ) + penalty(w),  with f(x) = wᵀx + b and weights s.
 
-    ``X`` is an array, a SciPy sparse matrix, a DataFrame, or a PyTorch or CuPy array. It is never
-    changed. Above 32 MB it is not copied either, so leave it as it is while the model is in use.
+    ``X`` is an array, a SciPy sparse matrix, a DataFrame, a PyTorch or CuPy array, or a Dask
+    collection. It is never changed. Above 32 MB it is not copied either, so leave it as it is while the model is in use.
     A classifier's ``y`` holds any two labels; the larger in sorted order is the positive class.
     The intercept b is never penalized. A ``kernel`` needs the L2 penalty. One that is not positive
     semidefinite by construction is tested, or beyond 5,000 rows needs ``assume_psd=True``.
@@ -197,6 +197,11 @@ class Model:
         from convexlin.report import write_report
 
         return write_report(self, path, **options)
+
+    def _repr_latex_(self) -> str:
+        from convexlin.formulas import latex
+
+        return latex(self)
 
     def _readable(self) -> Spec:
         n, entries = self.n_samples, self._declaration.rows.entries

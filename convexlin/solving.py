@@ -11,6 +11,7 @@ import numpy as np
 
 from convexlin.arrays import validate
 from convexlin.arrays.backend import HOST, find_place, to_host
+from convexlin.arrays.sampling import typical_row
 from convexlin.certificate.basis import MAX_FACTORED, can_factor
 from convexlin.certificate.referee import Referee
 from convexlin.declaration import Declaration
@@ -131,6 +132,12 @@ def _advice(referee: Referee, solver: str) -> str:
             f"{MAX_FACTORED:,} rows or columns. Add a small L2 penalty."
         )
     spread = spec.rows.columns.deviation(centred=True)
+    excess = spread / typical_row(spec.rows)[1]
+    if excess.max() > 1e5:
+        return (
+            f"{other}Column {int(np.argmax(excess))} has a value at least {excess.max():.0e} times "
+            "as far out as its typical ones. Remove that row, or the fill value if it is one."
+        )
     varying = np.flatnonzero(spread > 0)
     if varying.size:
         offsets = np.abs(spec.rows.columns.mean[varying]) / spread[varying]

@@ -34,14 +34,17 @@ def divided(expression: Any, weight: Any) -> Any:
 
 def weighted_sum(weight: Any, expression: Any) -> Any:
     """Σ weightᵢ expressionᵢ, for one common weight or a vector of them."""
-    return scaled(weight, cp.sum(expression)) if is_scalar(weight) else weight @ expression
+    if is_scalar(weight):
+        return scaled(weight, cp.sum(expression))
+    plain = isinstance(expression, cp.Variable)
+    return weight @ expression if plain else cp.sum(cp.multiply(weight, expression))
 
 
 def weighted_squares(weight: Any, expression: Any) -> Any:
     """Σ weightᵢ expressionᵢ²."""
     if is_scalar(weight):
         return scaled(weight, cp.sum_squares(expression))
-    return weight @ cp.square(expression)
+    return weighted_sum(weight, cp.square(expression))
 
 
 def squares_over(expression: Any, weight: Any, factor: float) -> Any:

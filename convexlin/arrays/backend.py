@@ -71,6 +71,14 @@ def clip(x: Array, lower: Array | float, upper: Array | float) -> Array:
     return xp.minimum(xp.maximum(x, lower), upper)
 
 
+def difference(x: Array, y: Array, dtype: Any) -> Array:
+    """x - y as a new array, rounded to ``dtype`` after the subtraction."""
+    xp = namespace(x)
+    if xp is np:
+        return np.subtract(x, y, out=np.empty_like(x, dtype=dtype), casting="same_kind")
+    return xp.astype(x - y, dtype, copy=False)
+
+
 @dataclass(frozen=True)
 class Place:
     """An array library together with one of its devices."""

@@ -3,11 +3,16 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
+from typing import TypeAlias
 
 import numpy as np
 
-from convexlin.arrays.backend import Array, clip, indicator, namespace
-from convexlin.arrays.rows import Block, Rows, Vector
+from convexlin.arrays.backend import Array, Place, clip, indicator, namespace, to_host
+from convexlin.arrays.rows import Rows, Vector
+
+Draw: TypeAlias = Callable[[Array], tuple[Array, Array]]
+"""From the weights of a block's rows to a mask of those drawn, and their new weights."""
 
 _GOLDEN = (math.sqrt(5) - 1) / 2
 
@@ -15,7 +20,8 @@ _GOLDEN = (math.sqrt(5) - 1) / 2
 def scattered(like: Array, phase: float = 0.0) -> Array:
     """Numbers spread evenly over [0, 1), in an order that shares no period with any data."""
     xp = namespace(like)
-    position = xp.cumulative_sum(xp.ones_like(like)) * _GOLDEN + phase
+    count = xp.arange(1, like.shape[0] + 1, dtype=xp.float64, device=Place.of(like).device)
+    position = count * _GOLDEN + phase
     return position - xp.floor(position)
 
 
@@ -41,14 +47,25 @@ def least_rows(rows: Rows, key: Vector, count: int) -> Vector:
     return rows.map(lambda _, v: (v < threshold) | ((v == threshold) & (scattered(v) < share)), key)
 
 
-def weighted_sample(
-    rows: Rows, weights: Vector, total: float, count: float, rng: np.random.Generator
-) -> Block:
-    """About ``count`` rows, drawn in proportion to ``weights`` and reweighted to stay unbiased."""
-    phase, rate = float(rng.random()), count / total
+def drawing(rate: float, rng: np.random.Generator) -> Draw:
+    """Keep a row of weight h with chance ``rate`` h, and reweight it so that sums stay unbiased."""
+    phase = float(rng.random())
+    if math.isinf(rate):
+        return lambda h: (h > 0, h)
+    return lambda h: (scattered(h, phase) < rate * h, clip(h, 1 / rate, math.inf))
 
-    def draw(block: Block, h: Array) -> tuple[tuple[()], tuple[Array, Array]]:
-        return (), (scattered(h, phase) < rate * h, clip(h, 1 / rate, math.inf))
 
-    mask, new_weights = rows.sweep(draw, weights)[1]
-    return rows.select(mask, weights=new_weights)[0]
+def typical_row(rows: Rows) -> tuple[np.ndarray, np.ndarray]:
+    """Each column's median, and its median distance from that, which outliers cannot move.
+
+    They come from an even sample. Where a column is constant in it, its deviation stands in.
+    """
+    count = min(2000, max(4_000_000 // rows.d, 10))
+    sample, _ = rows.select(least_rows(rows, rows.map(lambda block: 0 * block.y), count))
+    X = to_host(sample.X.dense())
+    middle = np.median(X, axis=0)
+    distances = np.sort(np.abs(X - middle), axis=0)
+    zeros = np.count_nonzero(distances == 0, axis=0)
+    scale = distances[(zeros + len(X) - 1) // 2, np.arange(rows.d)]
+    fallback = rows.columns.deviation(centred=True)
+    return middle, np.where(zeros < len(X), scale, np.where(fallback > 0, fallback, 1.0))

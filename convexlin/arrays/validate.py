@@ -132,6 +132,7 @@ def check_entries(X: Matrix, name: str = "X", names: Sequence[Hashable] | None =
 
 def check_columns(rows: Rows, names: Sequence[Hashable] | None) -> None:
     """Check a training matrix at no cost beyond measuring its columns."""
+    _check_range(rows)
     norm = rows.columns.norm
     if not (norm <= LARGEST).all():
         check_entries(rows.whole.X, "X", names)
@@ -147,6 +148,23 @@ def check_columns(rows: Rows, names: Sequence[Hashable] | None) -> None:
                 argument="X",
                 column=label,
             )
+
+
+def _check_range(rows: Rows) -> None:
+    """Keep the weighted squares of the targets far from underflow, which would pass for a fit."""
+    xp = rows.place.xp
+    y, c = rows.reduce(lambda k: [float(xp.max(abs(k.y))), float(xp.max(k.c))], combine=max)
+    if 0 < y < 1e-80:
+        raise InputError(
+            f"The largest value of y is {y:g}, but below 1e-80 the loss underflows. Rescale y.",
+            argument="y",
+        )
+    if not 1e-100 <= c <= 1e100:
+        raise InputError(
+            f"C times sample_weight is at most {c:g}, but must reach between 1e-100 and 1e100. "
+            "Rescale the weights.",
+            argument="sample_weight",
+        )
 
 
 def vector(values: Any, name: str, length: int, per: str = "row of X") -> np.ndarray:

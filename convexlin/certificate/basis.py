@@ -7,7 +7,7 @@ rows, so directions that look small are measured a second time, directly.
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -15,7 +15,9 @@ import numpy as np
 from convexlin.arrays.backend import EPS, Array
 from convexlin.arrays.factor import triangular_factor
 from convexlin.arrays.linalg import triangle
+from convexlin.arrays.matrix import Dense
 from convexlin.arrays.rows import Block
+from convexlin.arrays.sampling import typical_row
 from convexlin.spec import Spec
 
 MAX_FACTORED = 5000
@@ -28,13 +30,15 @@ _KNOWN: WeakKeyDictionary[Spec, Basis] = WeakKeyDictionary()
 class Basis:
     """``(X - origin) @ T`` is nearly orthonormal. ``span`` spans the rows of X - origin.
 
-    ``extra`` holds rows that were stacked below X and have no intercept.
+    ``extra`` holds rows that were stacked below X and have no intercept. ``trusted`` is False
+    if a direction was dropped that only looks small beside a few huge rows.
     """
 
     T: np.ndarray
     span: np.ndarray
     extra: np.ndarray
     condition: float
+    trusted: bool = True
 
     @property
     def rank(self) -> int:
@@ -63,6 +67,34 @@ def basis_of(spec: Spec) -> Basis:
 
 
 def find_basis(spec: Spec, extra: np.ndarray | None = None) -> Basis:
+    basis = _factored(spec, extra)
+    if (
+        basis.rank < min(spec.rows.d, spec.rows.n - spec.intercept)
+        and _hidden_rank(spec) > basis.rank
+    ):
+        return replace(basis, trusted=False)
+    return basis
+
+
+def _hidden_rank(spec: Spec) -> int:
+    """The rank once outlying rows are scaled down, which changes no true rank; 0 if none are."""
+    rows, place = spec.rows, spec.rows.place
+    middle, scale = typical_row(rows)
+    if (rows.columns.spread < 1e5 * scale).all():
+        return 0
+    xp, unit = place.xp, place.put(np.abs(middle) + scale)
+
+    def tamed(block: Block) -> Block:
+        X = block.X.dense()
+        size = 1 + xp.max(abs(X) / unit, axis=1, keepdims=True)
+        X = xp.concat([X, xp.ones_like(size)], axis=1) if spec.intercept else X
+        return block._replace(X=Dense(X / size))
+
+    level = replace(spec, rows=rows.transformed(tamed), intercept=False, sides=None)
+    return _factored(level, None).rank - spec.intercept
+
+
+def _factored(spec: Spec, extra: np.ndarray | None) -> Basis:
     unit = column_units(spec)
     extra = np.zeros((0, spec.rows.d)) if extra is None else extra
     R = np.vstack([_factor(spec, None), extra]) / unit

@@ -65,6 +65,10 @@ def kernel_bounds(spec: Spec, beta: Array, b: float, u: Vector, precise: bool) -
     a = -c * rows.join(u)
     delta = beta - a / (2 * lam)
     K_beta, K_delta, magnitude, error = kernel_scores(spec, beta, delta, precise)
+    # The upper bound is for K as the user gave it. The lower one is for the definite K + shift I.
+    shift = spec.gram.shift if spec.gram else 0.0
+    K_beta, K_delta = K_beta - shift * beta, K_delta - shift * delta
+    error = error + bool(shift) * 2 * EPS * magnitude
     constant = b - y if spec.loss.of_residual else b + 0 * y
     z = K_beta + constant
     scores = Scores(rows.split(z), rows.split(error + EPS * (abs(constant) + abs(z))))
@@ -73,7 +77,9 @@ def kernel_bounds(spec: Spec, beta: Array, b: float, u: Vector, precise: bool) -
     norm, norm_error, mismatch, cross, square, s, mass = read(
         beta @ K_beta,
         abs(beta) @ (error + summing * abs(K_beta)),
-        delta @ K_delta + abs(delta) @ (error + summing * abs(K_delta)),
+        shift * (1 + 1e-9) * ((beta - delta) @ (beta - delta))
+        + delta @ K_delta
+        + abs(delta) @ (error + summing * abs(K_delta)),
         size @ (abs(K_delta) + error),
         size @ (magnitude + error),
         sum(compensated.total((a, 0 * a))),

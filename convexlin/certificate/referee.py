@@ -98,7 +98,7 @@ class Referee:
         elif b is None or (unpinned and u and not recovery.pins_intercept(spec, u)):
             b = recovery.best_intercept(spec, w)
         free = spec.unpenalized and not (spec.sides or as_given) and can_factor(spec)
-        if free and self.basis.deficient:
+        if free and self.basis.deficient and self.basis.trusted:
             w, b = recovery.minimum_norm(spec, self.basis, w, float(b))
         return replace(point, w=w, b=float(b), u=u, mu=mu)
 
@@ -143,6 +143,8 @@ class Referee:
                 bound = lower.direct_bound(spec, w, scores, u, mu, precise)
         loss, loss_at_most = upper.loss_bounds(spec, scores)
         most = (loss_at_most + penalty_at_most) * (1 + EPS)
+        if not spec.loss.attains_minimum:  # it is never zero, though it may underflow
+            most += 1e-300 * (1 + spec.targets.weight)
         most = most if most >= 0 else math.inf  # NaN, or a negative norm
 
         if precise and not (spec.gram or spec.unpenalized) and bound < most * (1 - self.tol):
@@ -160,6 +162,8 @@ class Referee:
             note = f"general constraints need hold only to a relative {upper.FEASIBILITY:g}"
             assumptions += (note,)
         floor = self._floor if bound < most * (1 - self.tol) else 0.0
+        if floor and not spec.gram and penalty * (1 - self.tol) > bound + upper.idle_penalty(spec):
+            floor = 0.0  # what keeps the gap open is the penalty, which is no rounding error
         certificate = Certificate(bound * (1 - 2 * EPS), most, self.tol, assumptions, floor)
         if certificate.exact_fit:
             note = f"an objective below {floor:.1e}, the rounding floor of y, is an exact fit"
@@ -170,7 +174,7 @@ class Referee:
         self, point: Point, scores: upper.Scores, u: Vector, precise: bool
     ) -> tuple[float, Vector, Array, tuple[str, ...]]:
         spec, mu = self.spec, point.mu
-        if not can_factor(spec):
+        if not (can_factor(spec) and self.basis.trusted):
             return -math.inf, u, mu, ()
         basis, binding = self.basis, Binding(np.zeros(0, dtype=int), np.zeros(0))
         try:

@@ -101,3 +101,10 @@ def exact_fit_floor(spec: Spec) -> float:
         return [block.c * spec.loss.value(side * residual, 0 * block.y) for side in (-1, 1)]
 
     return min(spec.rows.sums(floors))
+
+
+def idle_penalty(spec: Spec) -> float:
+    """The penalty of coefficients so small that their effect on the scores is below that floor."""
+    deviation = spec.rows.columns.deviation(spec.intercept)
+    residual = 8 * EPS * abs(spec.targets.centre) + 1e-12 * spec.targets.spread
+    return float(spec.penalty.value(residual / deviation[deviation > 0]).sum())

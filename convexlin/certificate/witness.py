@@ -11,9 +11,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import nnls
 
-from convexlin.arrays.backend import EPS, Array, to_host
+from convexlin.arrays.backend import EPS, Array, indicator, to_host
 from convexlin.arrays.rows import Block, Vector
-from convexlin.arrays.sampling import least_rows
+from convexlin.arrays.sampling import least_rows, typical_row
 from convexlin.certificate.basis import MAX_FACTORED
 from convexlin.errors import InfeasibleError, NoMinimizerError, NotSeparableError
 from convexlin.spec import Spec
@@ -38,8 +38,9 @@ class _Cone:
 
     def __init__(self, spec: Spec) -> None:
         self.spec = spec
-        deviation = spec.rows.columns.deviation(spec.intercept)
-        self.unit = np.where(deviation > 0, deviation, 1.0)
+        middle, self.unit = typical_row(spec.rows)
+        self.origin = middle * spec.intercept
+        self.unit = self.unit + np.abs(middle - self.origin)
         self.normals, self.limits = np.zeros((0, spec.rows.d)), np.zeros(0)
         if sides := spec.sides:  # as normal @ w >= limit
             low, high = (np.flatnonzero(np.isfinite(v)) for v in (sides.lower, sides.upper))
@@ -48,12 +49,13 @@ class _Cone:
 
     def generators(self, X: np.ndarray, y: np.ndarray) -> np.ndarray:
         ones = np.full((len(y), 1), float(self.spec.intercept))
-        rows = y[:, None] * np.hstack([(X - self.spec.origin) / self.unit, ones])
+        rows = y[:, None] * np.hstack([(X - self.origin) / self.unit, ones])
         return np.vstack([rows, np.pad(self.normals / self.unit, ((0, 0), (0, 1)))])
 
     def classifier(self, direction: np.ndarray) -> tuple[np.ndarray, float]:
         w = direction[:-1] / self.unit
-        return w, float(self.spec.intercept * (direction[-1] - self.spec.origin @ w))
+        b = float(self.spec.intercept * (direction[-1] - self.origin @ w))
+        return w, b if abs(b) > 1e-13 * (np.abs(self.origin) @ np.abs(w)) else 0.0
 
     def margins(self, direction: np.ndarray) -> Vector:
         z = self.spec.scores(*self.classifier(direction))
@@ -85,7 +87,8 @@ def _project(cone: _Cone, goal: np.ndarray, *, affine: bool) -> _Projection:
             G = np.column_stack([G, np.concatenate([np.ones(len(y)), cone.limits])])
         length = np.maximum(np.linalg.norm(G, axis=1), 1e-300)
         try:
-            weights = nnls(G.T / length, goal, maxiter=30 * max(G.shape))[0] / length
+            weights = nnls(G.T / length, goal, maxiter=30 * max(G.shape))[0]
+            weights = np.where(weights > 1e-14 * weights.max(), weights, 0.0) / length
         except RuntimeError:
             weights = np.zeros(len(G))
         residual = weights @ G - goal
@@ -115,13 +118,16 @@ def _overlap(spec: Spec) -> None:
     total = weights.sum() + pressure @ cone.limits
     if not (total > 0.5 and weights.any()):
         return
-    # The check: the weighted rows cancel, column by column, to the rounding of their entries.
-    allowance = 16 * (np.count_nonzero(found.weights) + 4) * EPS
-    difference = (weights * y) @ X + pressure @ cone.normals
-    size = weights @ np.abs(X) + pressure @ np.abs(cone.normals) + weights.sum() * cone.unit
-    if (np.abs(difference) > allowance * size).any():
+    # The check: the weighted rows cancel, column by column, to the rounding of their own spread.
+    # The rounding of a large offset excuses little: it must not hide a gap between the classes.
+    rounding = 64 * (np.count_nonzero(found.weights) + 4) * EPS
+    centred = X - X[np.argmax(weights)] * spec.intercept
+    difference = (weights * y) @ centred + pressure @ cone.normals
+    size = weights @ np.abs(centred) + pressure @ np.abs(cone.normals)
+    allowance = rounding * size + np.minimum(2 * EPS * weights @ np.abs(X), 1e-9 * size)
+    if (np.abs(difference) > allowance).any():
         return
-    if spec.intercept and abs(weights @ y) > allowance * weights.sum():
+    if spec.intercept and abs(weights @ y) > rounding * weights.sum():
         return
     if pressure.any():
         _overlap(Spec(spec.rows, spec.loss, spec.penalty, spec.intercept))
@@ -133,7 +139,7 @@ def _overlap(spec: Spec) -> None:
     point = scale * (weights * (y > 0)) @ X if spec.intercept else np.zeros(spec.rows.d)
     blank = spec.rows.map(lambda block: 0 * block.y)
     spread = spec.rows.scatter(found.mask, spec.rows.place.put(scale * weights), blank)
-    bound = float(np.linalg.norm(np.abs(difference) + allowance * size) / weights.sum())
+    bound = float(np.linalg.norm(np.abs(difference) + allowance) / weights.sum())
     raise _not_separable(spec, point, spec.rows.fetch(spread), bound)
 
 
@@ -150,7 +156,11 @@ def _kernel_overlap(spec: Spec) -> None:
     K, signs = to_host(gram.matrix(spec.rows.place.put(index, "int64"))), y[index]
     centring = np.eye(len(K)) - spec.intercept / len(K)
     values, vectors = np.linalg.eigh(centring @ K @ centring)
-    real = values > 8 * EPS * np.linalg.norm(K)
+    noise = 8 * EPS * np.linalg.norm(K)
+    real = values > noise
+    # Without a wide gap above the noise, directions of real features may have drowned in it.
+    if not real.any() or values[real][0] < 1e6 * noise or values.sum() < 1e-2 * np.trace(K):
+        return
     features = vectors[:, real] * np.sqrt(values[real] / values[-1] * len(K))
     G = np.column_stack([signs[:, None] * features, signs * spec.intercept, np.ones(len(K))])
     try:
@@ -197,7 +207,7 @@ def _separation(spec: Spec) -> None:
     """A minimizer exists exactly if the signed rows cancel with weights that are all positive."""
     rows, cone, xp = spec.rows, _Cone(spec), spec.rows.place.xp
     v, s = map(to_host, rows.reduce(lambda k: [k.X.transposed_times(k.y), xp.sum(k.y)]))
-    total = np.append((v - spec.origin * s) / cone.unit, s * spec.intercept)
+    total = np.append((v - cone.origin * s) / cone.unit, s * spec.intercept)
     strict = _project(cone, np.eye(1, rows.d + 2, rows.d + 1)[0], affine=True).residual[:-1]
     if strict.any() and not spec.sides:
         _raise_if_separating(cone, strict)
@@ -215,17 +225,20 @@ def _separation(spec: Spec) -> None:
 
 
 def _raise_if_separating(cone: _Cone, direction: np.ndarray) -> None:
-    rows, xp = cone.spec.rows, cone.spec.rows.place.xp
+    rows = cone.spec.rows
     direction = direction / np.abs(direction).max()
+    direction = np.where(np.abs(direction) > 1e-13, direction, 0.0)
     w, b = cone.classifier(direction)
-    size, factor = rows.place.put(1 / cone.unit), 8 * (rows.d + 2) * EPS
+    size, factor = rows.place.put(np.abs(w)), 64 * (rows.d + 2) * EPS
 
     def counts(block: Block, margins: Array) -> list[Array]:
-        rounding = factor * (abs(block.X).times(size) + abs(b) + 1)
-        return [xp.astype(m, xp.float64) for m in (margins < -rounding, margins > 1e3 * rounding)]
+        # Typical scores are near 1 here, and rounding may excuse only a small part of that.
+        rounding = factor * (abs(block.X).times(size) + abs(b))
+        wrong = (margins < -rounding) | (margins < -1e-7)
+        return [indicator(wrong), indicator(margins > 100 * rounding + 1e-9)]
 
     wrong, right = rows.sums(counts, cone.margins(direction))
-    allowed = cone.normals @ w >= -factor * (np.abs(cone.normals) @ (1 / cone.unit))
+    allowed = cone.normals @ w >= -factor * (np.abs(cone.normals) @ np.abs(w))
     if wrong or not right or not allowed.all():
         return
     kind = "completely" if right == rows.n else f"on at least {right:,.0f} of {rows.n:,} rows"

@@ -32,6 +32,7 @@ class Side(NamedTuple):
     """The constraints ``sign (matrix @ w - limit) <= 0``, or ``== 0``, on rows of a polyhedron."""
 
     label: str
+    symbol: str
     index: np.ndarray
     sign: float
     matrix: Any
@@ -80,7 +81,7 @@ def sides(polyhedron: Polyhedron | None) -> Iterator[Side]:
         else:
             matrix = None
         values = named(limit[index], name) if limit[index].any() else 0.0
-        yield Side(label, index, sign, matrix, values, chosen is equal)
+        yield Side(label, name, index, sign, matrix, values, chosen is equal)
 
 
 def gather_multipliers(spec: Spec, found: list[tuple[Side, Any]]) -> np.ndarray | None:

@@ -63,7 +63,9 @@ def _kernel_part(spec: Spec) -> tuple[Any, Any, Terms]:
     assert spec.gram
     beta = cp.Variable(spec.rows.n, name="beta")
     K = spec.gram.matrix()
-    definite = cp.Constant(parts.quadratic_part(K, spec.gram.conditional), name="K")
+    definite = cp.Constant(
+        parts.quadratic_part(K, spec.gram.conditional), name="K_c" if spec.gram.conditional else "K"
+    )
     lam = 0.5 if spec.penalty.ridge == 0.5 else named(spec.penalty.ridge, "lambda")
     scores = (cp.Constant(K, name="K") if spec.gram.conditional else definite) @ beta
     if spec.fold:

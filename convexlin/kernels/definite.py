@@ -63,11 +63,10 @@ def _tested(gram: Gram, index: np.ndarray, intercept: bool) -> Gram:
         )
     where = " on vectors that sum to zero" if conditional else ""
     note = f"the kernel is positive semidefinite{where} (tested on these rows)"
-    if least < 0:
-        shift = np.sqrt(size) * EPS * largest - least
+    if shift := (least < 0) * float(np.sqrt(size) * EPS * largest - least):
         K = add_diagonal(K, shift)
-        note += f", once {shift:.1e} is added to its diagonal to cover rounding"
-    return Gram(Precomputed(), Dense(place.put(K)), conditional, (note,))
+        note += f", but for a rounding error of {shift:.1e} that the lower bound allows for"
+    return Gram(Precomputed(), Dense(place.put(K)), conditional, (note,), shift)
 
 
 def _centred(K: np.ndarray) -> np.ndarray:

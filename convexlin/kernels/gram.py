@@ -39,12 +39,14 @@ class Gram:
 
     ``conditional`` is 0 if K is positive semidefinite. If it is so only on vectors that sum to
     zero, it is the largest |Kᵢⱼ|. ``assumptions`` say what is known of K beyond its construction.
+    ``shift`` is what was added to the diagonal of the user's K to make up for its rounding.
     """
 
     kernel: Kernel
     X: Matrix
     conditional: float = 0.0
     assumptions: tuple[str, ...] = ()
+    shift: float = 0.0
     _rounding: dict[bool, tuple[float, Array]] = field(default_factory=dict, init=False, repr=False)
 
     @staticmethod

@@ -26,6 +26,8 @@ class Loss(ABC):
     """The targets are two labels, passed in as -1 and +1."""
     smooth: ClassVar[bool] = False
     """The derivative is continuous. False is always safe."""
+    quadratic: ClassVar[bool] = False
+    """The loss is (z - y)² itself, which solvers can exploit."""
     of_residual: ClassVar[bool] = False
     """The loss depends on z - y alone, so it can be evaluated accurately as ℓ(z - y, 0)."""
     attains_minimum: ClassVar[bool] = True

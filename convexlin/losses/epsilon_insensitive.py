@@ -10,7 +10,7 @@ import cvxpy as cp
 from convexlin.arrays import validate
 from convexlin.arrays.backend import Array, clip, indicator, namespace, positive_part
 from convexlin.losses.base import Loss
-from convexlin.terms import Terms, weighted_sum
+from convexlin.terms import Terms, named, weighted_sum
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,10 @@ class EpsilonInsensitive(Loss):
         return EpsilonInsensitive(self.epsilon / unit), unit
 
     def cvxpy_primal(self, z: Any, y: Any, c: Any) -> Terms:
-        return weighted_sum(c, cp.pos(cp.abs(z - y) - self.epsilon)), []
+        return weighted_sum(c, cp.pos(cp.abs(z - y) - named(self.epsilon, "epsilon"))), []
 
     def cvxpy_dual(self, alpha: Any, y: Any, c: Any) -> Terms:
-        return y @ alpha - self.epsilon * cp.norm1(alpha), [alpha >= -c, alpha <= c]
+        return y @ alpha - named(self.epsilon, "epsilon") * cp.norm1(alpha), [
+            alpha >= -c,
+            alpha <= c,
+        ]

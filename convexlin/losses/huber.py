@@ -11,7 +11,7 @@ from convexlin.arrays import validate
 from convexlin.arrays.backend import Array, clip, indicator
 from convexlin.losses.base import Loss
 from convexlin.losses.squared import Squared
-from convexlin.terms import Terms, weighted_sum
+from convexlin.terms import Terms, named, scaled, weighted_sum
 
 
 @dataclass(frozen=True)
@@ -57,5 +57,5 @@ class Huber(Loss):
         return weighted_sum(c, cp.huber(z - y, self.delta)), []
 
     def cvxpy_dual(self, alpha: Any, y: Any, c: Any) -> Terms:
-        steepest = 2 * self.delta * c
+        steepest = scaled(c, 2 * named(self.delta, "delta"))
         return Squared().cvxpy_dual(alpha, y, c)[0], [alpha >= -steepest, alpha <= steepest]

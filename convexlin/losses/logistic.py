@@ -64,5 +64,5 @@ class Logistic(Loss):
         return weighted_sum(c, cp.logistic(-cp.multiply(y, z))), []
 
     def cvxpy_dual(self, alpha: Any, y: Any, c: Any) -> Terms:
-        p = divided(alpha, c)  # the entropy's domain keeps 0 <= alpha <= c
-        return weighted_sum(c, cp.entr(p) + cp.entr(1 - p)), []
+        p = divided(alpha, c)
+        return weighted_sum(c, cp.entr(p) + cp.entr(1 - p)), [alpha >= 0, alpha <= c]

@@ -11,7 +11,7 @@ from convexlin.arrays import validate
 from convexlin.arrays.backend import Array, namespace
 from convexlin.losses.base import Loss
 from convexlin.losses.kinked import Kinked
-from convexlin.terms import Terms, weighted_sum
+from convexlin.terms import Terms, named, scaled, weighted_sum
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,9 @@ class Quantile(Kinked):
         return self, unit
 
     def cvxpy_primal(self, z: Any, y: Any, c: Any) -> Terms:
-        return weighted_sum(c, cp.maximum(self.tau * (y - z), (1 - self.tau) * (z - y))), []
+        tau = named(self.tau, "tau")
+        return weighted_sum(c, cp.maximum(tau * (y - z), (1 - tau) * (z - y))), []
 
     def cvxpy_dual(self, alpha: Any, y: Any, c: Any) -> Terms:
-        return y @ alpha, [alpha >= (self.tau - 1) * c, alpha <= self.tau * c]
+        tau = named(self.tau, "tau")
+        return y @ alpha, [alpha >= scaled(c, tau - 1), alpha <= scaled(c, tau)]

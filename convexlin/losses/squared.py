@@ -20,6 +20,7 @@ class Squared(Loss):
     """
 
     smooth = True
+    quadratic = True
     of_residual = True
 
     def value(self, z: Array, y: Array) -> Array:

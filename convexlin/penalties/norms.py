@@ -52,7 +52,7 @@ class Norms(Penalty):
     def conjugate(self, v: Array) -> Array:
         if not self._has[1]:
             return namespace(v).zeros_like(v)
-        return positive_part(abs(v) - self.l1) ** 2 / (4 * self.l2)
+        return (positive_part(abs(v) - self.l1) / (2 * self.l2**0.5)) ** 2  # v² could underflow
 
     def prox(self, w: Array, step: Array | float) -> Array:
         return (w - clip(w, -step * self.l1, step * self.l1)) / (1 + 2 * step * self.l2)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from convexlin.errors import InputError
-from convexlin.losses import Squared
 from convexlin.solvers import conic, coordinate
 from convexlin.solvers.budget import Budget
 from convexlin.solvers.first_order import first_order
@@ -27,7 +26,7 @@ def route(spec: Spec, solver: str, form: str, budget: Budget, guide: Point | Non
         return Route(solver, form, lambda: coordinate.coordinate(spec, budget, guide))
     if form == "auto":
         form = "dual" if spec.gram else "primal"
-    return Route(solver, form, lambda: conic.conic(spec, solver, form, budget, guide))
+    return Route(solver, form, lambda: conic.conic(spec, solver, form, budget, guide), True)
 
 
 def obstacle(spec: Spec, solver: str, budget: Budget) -> tuple[str, str] | None:
@@ -68,13 +67,10 @@ def _is_small(spec: Spec) -> bool:
     if spec.gram:
         return rows.n <= _SMALL_KERNEL
     # A factorization gives least squares all its digits, which no gap can ask for.
-    exact = isinstance(spec.loss, Squared) and spec.unpenalized and not spec.sides
+    exact = spec.loss.quadratic and spec.unpenalized and not spec.sides
     # On workers, where passes are what costs, it also takes ridge in the fewest.
     exact = exact or (
-        isinstance(spec.loss, Squared)
-        and not rows.local
-        and rows.d <= 200
-        and spec.penalty.quadratic
+        spec.loss.quadratic and not rows.local and rows.d <= 200 and spec.penalty.quadratic
     )
     return exact or (rows.n <= _SMALL_ROWS and rows.entries <= _SMALL_ENTRIES)
 

@@ -13,7 +13,6 @@ from convexlin import formulations
 from convexlin.arrays.backend import HOST, indicator
 from convexlin.certificate.basis import can_factor
 from convexlin.certificate.referee import Referee
-from convexlin.losses import Squared
 from convexlin.solvers.budget import Budget
 from convexlin.solvers.conic import backends
 from convexlin.solvers.conic.polish import polish
@@ -81,7 +80,7 @@ def conic(
         points = quadratic_models(spec, route.settle, budget)
     else:
         points = route.attempts(spec, budget)
-    plain = isinstance(spec.loss, Squared) and spec.unpenalized and not spec.sides
+    plain = spec.loss.quadratic and spec.unpenalized and not spec.sides
     for point in points:
         yield refine(spec, point) if plain and can_factor(spec) and point.w is not None else point
     if kind is None and spec.loss.smooth and not spec.gram and spec.rows.d <= _LARGEST_SQUARE:

@@ -84,7 +84,7 @@ def _steps(spec: Spec, start: Point | None, budget: Budget) -> Iterator[Point]:
     high, low = (per_slope * end for end in spec.loss.domain(y))
     beta = np.clip(per_slope * rows.join(start.u), low, high) if start and start.u else 0 * y
     goal = y - fold.offset if fold else y
-    f, diagonal = goal - spec.gram.times(beta), np.diag(K).astype(np.float64)
+    f, diagonal = goal - spec.gram.times(beta), np.diag(K).copy()
     advance = loops.pair_steps if spec.intercept else loops.single_steps
     K, record, waited, moving = np.ascontiguousarray(K), math.inf, 0, True
     while moving and waited < 4 * _PATIENCE:

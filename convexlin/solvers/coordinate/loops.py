@@ -29,7 +29,7 @@ def _compiled(function: Callable[..., Any]) -> Callable[..., Any]:
 
 @_compiled
 def _ranked(value: float, index: int) -> int:
-    """A non-negative float and its position in one integer, whose maximum the CPU can vectorize."""
+    """A float and its position in one integer that orders positive floats, and vectorizes."""
     return (np.float64(value).view(np.int64) & ~_INDEX_BITS) | index
 
 
@@ -42,21 +42,21 @@ def pair_steps(
     Lowers ½ βᵀKβ - pᵀβ within [low, high], keeping Σβ. ``f`` is p - Kβ. False once optimal.
     """
     n = len(f)
-    can_rise, can_fall = (beta < high).astype(np.float32), (beta > low).astype(np.float32)
+    can_rise, can_fall = beta < high, beta > low
     level = np.inf
     for k in range(n):
         if can_fall[k]:
             level = min(level, f[k])
     best = 0
     for k in range(n):
-        best = max(best, _ranked(max(f[k] - level, 0.0) * can_rise[k], k))
+        best = max(best, _ranked(f[k] - level, k) if can_rise[k] else 0)
     for _ in range(steps):
         if best <= _INDEX_BITS:
             return False
         i = best & _INDEX_BITS
-        first, top, own, best = K[i], f[i], diagonal[i] * (1 + 1e-12) + 1e-300, 0
+        first, top, own, best = K[i], f[i], np.float64(diagonal[i]) * (1 + 1e-12) + 1e-300, 0
         for k in range(n):
-            lead = max(top - f[k], 0.0) * can_fall[k]
+            lead = max(top - f[k], 0.0) if can_fall[k] else 0.0
             best = max(best, _ranked(lead * lead / abs(own + diagonal[k] - 2.0 * first[k]), k))
         if best <= _INDEX_BITS:
             return True  # the level was stale; the next call finds it anew
@@ -72,7 +72,7 @@ def pair_steps(
         best = 0
         for k in range(n):
             f[k] -= step * (np.float64(first[k]) - np.float64(second[k]))
-            best = max(best, _ranked(max(f[k] - level, 0.0) * can_rise[k], k))
+            best = max(best, _ranked(f[k] - level, k) if can_rise[k] else 0)
         if best <= _INDEX_BITS:
             return True
     return True

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from convexlin.losses import Squared
 from convexlin.losses.kinked import Kinked
 from convexlin.penalties.norms import Norms
 from convexlin.solvers.budget import Budget
@@ -17,7 +16,7 @@ from convexlin.spec import Point, Spec
 def obstacle(spec: Spec) -> tuple[str, str] | None:
     """("not applicable", why), if no coordinate method covers the problem."""
     penalty, one_kink = spec.penalty, isinstance(spec.loss, Kinked)
-    lasso = type(spec.loss) is Squared and isinstance(penalty, Norms) and penalty.kink
+    lasso = spec.loss.quadratic and isinstance(penalty, Norms) and penalty.kink
     dual = one_kink and not spec.loss.hard and penalty.quadratic and penalty.ridge
     fits = one_kink if spec.gram else lasso or (dual and spec.rows.is_sparse)
     if fits and not spec.sides and spec.rows.local:

@@ -6,11 +6,11 @@ import math
 from collections.abc import Callable
 from typing import NamedTuple
 
-from convexlin.arrays.backend import Array, clip, indicator, read
+from convexlin.arrays.backend import Array, difference, indicator, read
 from convexlin.arrays.linalg import add_diagonal, positive_solver
-from convexlin.arrays.matrix import Dense, cross
+from convexlin.arrays.matrix import Dense, Matrix, cross
 from convexlin.arrays.rows import Block, Vector
-from convexlin.arrays.sampling import scattered, weighted_sample
+from convexlin.arrays.sampling import Draw, drawing
 from convexlin.solvers.budget import Budget
 from convexlin.spec import Spec
 
@@ -42,51 +42,33 @@ def precondition(spec: Spec, curvature: Curvature, budget: Budget) -> Preconditi
     limit = min(budget.square(0.15), 1500 if rows.is_sparse else 4000)
     curved = round(rows.sums(lambda _, h: [indicator(h > 0)], curvature.h)[0])
     if min(d, curved) > limit:
-        return Preconditioner(_diagonal(spec, curvature), 3.0, False)
+        return Preconditioner(_diagonal(spec, curvature), 10.0, False)
     wanted = max(8 * d, _FREE_WORK / (d * rows.longest_row + 1))
-    if not rows.local and d <= min(limit, curved):
-        # Any rebuild takes a pass, next to which a larger sample is free.
+    if not rows.local:  # any rebuild takes a pass there, next to which a larger sample is free
         wanted = max(wanted, 4 * rows.n / d)
-        return _in_place(spec, curvature, wanted if curved > 1.5 * wanted else None, budget)
-    exact = curved <= 1.5 * wanted
-    if exact:
-        sample, _ = rows.select(rows.map(lambda _, h: h > 0, curvature.h), weights=curvature.h)
-    else:
-        sample = weighted_sample(rows, curvature.h, curvature.total, wanted, budget.rng)
-        curvature = _filled(spec, curvature, wanted)
-    m = sample.X.shape[0]
+    # A curvature that never changes is worth computing from all the rows, once.
+    constant = spec.loss.quadratic and spec.penalty.quadratic and not spec.sides
+    exact = curved <= 1.5 * wanted or (constant and rows.longest_row <= 2000)
+    m = curved if exact else wanted
+    keep = drawing(math.inf if exact else wanted / curvature.total, budget.rng)
+    if not exact:  # a sample misses rare features; a few average rows stand in for the rest
+        variance = rows.place.put(rows.columns.deviation(spec.intercept) ** 2)
+        filled = curvature.diagonal + curvature.total / wanted * variance
+        curvature = curvature._replace(diagonal=filled)
+
     if d > limit or (d > 2 * m and d > 300 and curvature.extra is None and spec.penalty.ridge):
+        apply = _low_rank(spec, _gathered(spec, keep, curvature), curvature)
         work = m * m * (rows.longest_row + m / 3)
-        return Preconditioner(_low_rank(spec, sample, curvature), work / step_work, exact)
-    work = m * rows.longest_row * (rows.longest_row + 100) / 2 + d**3 / 3
-    return Preconditioner(_dense(spec, sample, curvature), work / step_work, exact)
+    else:
+        apply = _dense(spec, curvature, keep, gather=rows.local and m < 6 * d)
+        work = m * rows.longest_row * (rows.longest_row + 100) / 2 + d**3 / 3
+    cost = work / step_work if rows.local else 2.0
+    return Preconditioner(apply, max(cost, 10.0) if constant and exact else cost, exact)
 
 
-def _filled(spec: Spec, curvature: Curvature, wanted: float) -> Curvature:
-    """A sample misses rare features. A few average rows stand in for those left out."""
-    variance = spec.rows.place.put(spec.rows.columns.deviation(spec.intercept) ** 2)
-    return curvature._replace(diagonal=curvature.diagonal + curvature.total / wanted * variance)
-
-
-def _in_place(
-    spec: Spec, curvature: Curvature, wanted: float | None, budget: Budget
-) -> Preconditioner:
-    """`_dense` for rows on other machines, which send a d x d matrix and keep their sample."""
-    phase, rate = float(budget.rng.random()), wanted and wanted / curvature.total
-    origin = 0 * spec.origin if spec.rows.is_sparse else spec.origin
-
-    def moments(block: Block, h: Array) -> list[Array]:
-        (index,) = (scattered(h, phase) < rate * h if rate else h > 0).nonzero()
-        X, h = block.X.take(index), clip(h[index], 1 / rate if rate else 0.0, math.inf)
-        X = X if X.is_sparse else Dense(X.data - origin)
-        return [h.sum(), X.transposed_times(h), X.gram(h)]
-
-    total, moment, matrix = spec.rows.reduce(moments, curvature.h)
-    curvature = _filled(spec, curvature, wanted) if wanted else curvature
-    mean, weight = _mean(spec, moment + total * origin, total, curvature.intercept)
-    half = (total / 2 * (mean - origin) - moment)[:, None] * (mean - origin)
-    apply = _inverse(spec, matrix + half + half.T, curvature, mean, weight)
-    return Preconditioner(apply, 2.0, not wanted)
+def _gathered(spec: Spec, keep: Draw, curvature: Curvature) -> Block:
+    mask, weights = spec.rows.sweep(lambda _, h: ((), keep(h)), curvature.h)[1]
+    return spec.rows.select(mask, weights=weights)[0]
 
 
 def _with_intercept(
@@ -110,26 +92,48 @@ def _mean(spec: Spec, moment: Array, total: float, prior: float) -> tuple[Array,
     return (moment + prior * origin) / weight if spec.intercept else origin, weight
 
 
-def _dense(spec: Spec, sample: Block, curvature: Curvature) -> Callable[[Array], Array]:
-    place, X, h = spec.rows.place, sample.X, sample.c
-    (total,) = read(place.xp.sum(h))
-    moment = X.transposed_times(h)
-    mean, weight = _mean(spec, moment, total, curvature.intercept)
-    if X.is_sparse:
-        half = (total / 2 * mean - moment)[:, None] * mean
-        matrix = X.gram(h) + half + half.T
-    else:
-        centred = X.data - mean
-        centred *= place.xp.sqrt(h)[:, None]
-        matrix = centred.T @ centred
-    return _inverse(spec, matrix, curvature, mean, weight)
-
-
-def _inverse(
-    spec: Spec, matrix: Array, curvature: Curvature, mean: Array, weight: float
+def _dense(
+    spec: Spec, curvature: Curvature, keep: Draw, *, gather: bool
 ) -> Callable[[Array], Array]:
+    """Cholesky of the d x d matrix. Few rows are gathered first; many are summed where they are."""
+    rows, place = spec.rows, spec.rows.place
+    xp, origin = place.xp, place.put(spec.origin * (not rows.is_sparse))
+    # Float32 is twice as fast, and enough while the diagonal keeps the matrix well-conditioned.
+    variance = place.put(rows.columns.deviation(spec.intercept) ** 2)
+    dtype, unit = xp.float64, 1.0
+    if rows.entries > 10**6 and rows.d > 32 and not rows.is_sparse:
+        share, largest = read(
+            xp.max(curvature.total * variance / curvature.diagonal), xp.max(variance)
+        )
+        if share < 1e5 and 1e-20 < largest < 1e20:
+            dtype, unit = xp.float32, curvature.total or 1.0
+
+    def moments(X: Matrix, h: Array) -> list[Array]:
+        if X.is_sparse:
+            return [xp.sum(h), X.transposed_times(h), X.gram(h)]
+        root = xp.astype(xp.sqrt(h / unit), dtype)
+        centred = difference(X.data, origin, dtype)
+        centred *= root[:, None]
+        return [xp.sum(h), root @ centred, centred.T @ centred]
+
+    def sampled_moments(block: Block, h: Array) -> list[Array]:
+        mask, weights = keep(h)
+        index = xp.nonzero(mask)[0]
+        if index.shape[0] == h.shape[0]:
+            return moments(block.X, weights)
+        return moments(block.X.take(index), xp.take(weights, index))
+
+    if gather:
+        sample = _gathered(spec, keep, curvature)
+        total, *sums = moments(sample.X, sample.c)
+    else:
+        total, *sums = rows.reduce(sampled_moments, curvature.h)
+    moment, matrix = (unit * xp.astype(xp.asarray(part), xp.float64, copy=False) for part in sums)
+    mean, weight = _mean(spec, moment + total * origin, total, curvature.intercept)
+    left = xp.stack([total / 2 * (mean - origin) - moment, mean - origin], axis=1)
+    matrix += left @ xp.flip(left, axis=1).T  # from the origin to the weighted mean
     if curvature.extra is not None:
-        matrix = matrix + curvature.extra.T @ curvature.extra
+        matrix += curvature.extra.T @ curvature.extra
     solve = positive_solver(add_diagonal(matrix, curvature.diagonal))
     return _with_intercept(spec, solve, mean, weight)
 

@@ -48,7 +48,7 @@ def quadratic_models(spec: Spec, inner: Inner, budget: Budget) -> Iterator[Point
             return
         gain = (value - new_value) / (new_value or 1.0)
         w, b, z, value = found.w if step == 1 else w + step * dw, b + step * db, trial, new_value
-        exact = isinstance(spec.loss, Squared)
+        exact = spec.loss.quadratic
         yield Point(w, b, None, found.mu, 0.0 if exact else min(max(gain, 0.0), 1.0) ** 2)
         if (idle := idle + (gain < 1e-14)) > 1:
             return
