@@ -81,4 +81,5 @@ def describe(error: ConvexlinError) -> dict[str, Any]:
     """The error and its evidence, for ``--json``."""
     evidence = {name: getattr(error, name, None) for name in _EVIDENCE}
     known = {name: value for name, value in evidence.items() if value is not None}
-    return {"type": type(error).__name__, "message": str(error), **known}
+    message = " ".join([str(error), *getattr(error, "__notes__", ())])
+    return {"type": type(error).__name__, "message": message, **known}

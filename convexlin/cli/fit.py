@@ -105,6 +105,6 @@ def _coefficients(w: np.ndarray, b: float, training: Training) -> Table:
         used = np.flatnonzero(w)
         shown = used[np.argsort(-np.abs(w[used]), kind="stable")[:_SHOWN]]
         notes = [f"Largest first; {len(used):,} of the {len(w):,} coefficients are not zero."]
-    rows = [(training.data.encoding.feature_name(j), w[j]) for j in shown]
+    rows = [(training.data.encoding.feature_name(j), w[j]) for j in shown.tolist()]
     rows += [("(intercept)", b)] * training.model.intercept
     return Table(("feature", "coefficient"), rows, notes=notes)

@@ -43,7 +43,6 @@ class Output:
 
     def __init__(self, as_json: bool) -> None:
         self.as_json = as_json
-        self.unwritable = False
         self._stdout = sys.stdout
         self._fields: dict[str, Any] = {"ok": False}
         self._fields |= dict.fromkeys(["n_samples", "n_features", "objective", "gap"])
@@ -88,11 +87,7 @@ class Output:
         if not _can_show(stream, text):
             text = re.sub("[─━]", lambda rule: _SPELLED[rule[0]], text)
             text = text.encode(stream.encoding, "backslashreplace").decode(stream.encoding)
-        try:
-            print(text, file=stream, flush=True)
-        except OSError:
-            self.unwritable = True
-            raise
+        print(text, file=stream, flush=True)
 
 
 def _shown(text: str) -> str:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import argparse
-from dataclasses import asdict
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,15 +11,13 @@ import numpy as np
 from convexlin.cli.failures import CERTIFIED, in_flags
 from convexlin.cli.output import Output
 from convexlin.cli.solving import check_destination, quality, solution_fields
+from convexlin.cli.sources import add_source_arguments, is_several, map_features, record
 from convexlin.errors import InputError
 from convexlin.results.solution import Solution
 from convexlin.storage import load
 from convexlin.tables import (
     Dataset,
     Encoding,
-    ReadOptions,
-    add_read_arguments,
-    read_features,
     write_predictions,
 )
 from convexlin.tables.encoding import Column
@@ -28,11 +26,10 @@ from convexlin.tables.encoding import Column
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("model", metavar="MODEL", help="a file that `convexlin fit` or solution.save wrote")
-    add("file", metavar="FILE", help="the rows to predict for; - is standard input")
     add("-o", "--output", default="-", metavar="CSV", help="default: standard output")
     add("--scores", action="store_true", help="add a classifier's scores and any probabilities")
     add("--row-numbers", action="store_true", help="add each row's number in FILE")
-    add_read_arguments(parser, training=False)
+    add_source_arguments(parser, training=False)
 
 
 def run(arguments: argparse.Namespace, output: Output) -> int:
@@ -46,23 +43,31 @@ def run(arguments: argparse.Namespace, output: Output) -> int:
             argument="scores",
         )
     output.record(**solution_fields(solution))
-    data = read_features(arguments.file, _encoding(solution), ReadOptions.from_arguments(arguments))
-    summary = data.summary
-    output.record(n_samples=summary.n_samples, n_features=summary.n_features, data=asdict(summary))
+    predict = partial(_predicted, solution, arguments.scores)
+    parts, summary = map_features(arguments, _encoding(solution), predict)
+    record(summary, output)
     # Standard output may be the CSV, so everything else goes beside it.
     remark = output.say if to_file or output.as_json else output.note
     remark(summary)
     if not solution.certificate.certified:
         output.note(f"warning: This model was not certified (gap {solution.certificate.gap:.1e}).")
 
-    with in_flags(data):
-        columns = _columns(solution, data, arguments)
+    names, tables = zip(*parts, strict=True)
+    shared = [name for name in tables[0] if all(name in table for table in tables)]
+    columns = {name: np.concatenate([table[name] for table in tables]) for name in shared}
+    y = columns.pop("target", None)
+    # With several files, or rows left out, a prediction's place does not tell what it is for.
+    if is_several(arguments.file):
+        files = np.repeat(np.array(names, dtype=object), [len(table["row"]) for table in tables])
+        columns = {"file": files, **columns}
+    elif not (arguments.row_numbers or arguments.drop_missing):
+        del columns["row"]
     if to_file or not output.as_json:
         write_predictions(columns, arguments.output)
     else:
         plurals = {"prediction": "predictions", "probability": "probabilities"}
         output.record(**{plurals.get(name, f"{name}s"): columns[name] for name in columns})
-    if (y := _comparable(solution, data)) is not None:
+    if y is not None:
         words, figures = quality(columns["prediction"], y, classifies=solution.classes is not None)
         remark(f"Against the file's target: {words}.")
         output.record(**figures)
@@ -93,10 +98,12 @@ def _labels(solution: Solution) -> list[Any] | None:
     return labels if isinstance(labels, list) and len(labels) == 2 else None
 
 
-def _columns(solution: Solution, data: Dataset, arguments: argparse.Namespace) -> dict[str, Any]:
-    # Once rows may be left out, a prediction's place no longer tells which row it is for.
-    columns = {"row": data.rows} if arguments.row_numbers or arguments.drop_missing else {}
-    with np.errstate(all="ignore"):
+def _predicted(solution: Solution, with_scores: bool, data: Dataset) -> dict[str, np.ndarray]:
+    """The columns of the result for these rows, and their "target" if they have one."""
+    columns = {"row": data.rows}
+    if (y := _comparable(solution, data)) is not None:
+        columns["target"] = y
+    with in_flags(data), np.errstate(all="ignore"):
         scores = predicted = solution.decision_function(data.X)
     if not np.isfinite(scores).all():
         row = int(data.rows[np.argmin(np.isfinite(scores))])
@@ -109,7 +116,7 @@ def _columns(solution: Solution, data: Dataset, arguments: argparse.Namespace) -
         labels = _labels(solution) or solution.classes.tolist()
         predicted = np.array(labels, dtype=object)[(scores > 0).astype(int)]
     columns["prediction"] = predicted
-    if arguments.scores:
+    if with_scores:
         columns["score"] = scores
         if solution._predictor.probabilistic:
             columns["probability"] = solution.predict_proba(data.X)[:, 1]

@@ -70,7 +70,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return INTERRUPTED
     except OSError as error:
-        output.note(f"error: Cannot write the output: {error.strerror or error}.")
+        output.note(f"error: {error.strerror or error}.")
         _abandon_standard_streams()
         return BAD_INPUT
     return status
@@ -89,9 +89,13 @@ def _attempt(words: list[str], output: Output) -> int:
     except ConvexlinError as error:
         output.fail(describe(error))
         return BAD_INPUT if isinstance(error, InputError | MissingExtraError) else NOT_CERTIFIED
+    except BrokenPipeError:
+        raise
+    except OSError as error:  # such as a full disk behind standard output
+        output.fail({"type": type(error).__name__, "message": f"{error.strerror or error}."})
+        _abandon_standard_streams()
+        return BAD_INPUT
     except Exception as error:
-        if isinstance(error, BrokenPipeError) or output.unwritable:
-            raise
         traceback.print_exc()
         message = f"This is a fault in convexlin ({error}). Please report it, with the lines above."
         output.fail({"type": type(error).__name__, "message": message})
@@ -123,7 +127,7 @@ def _run(words: list[str], output: Output) -> int:
 
 def _abandon_standard_streams() -> None:
     """Python flushes them once more at exit, and would complain of the same fault."""
-    for stream in (sys.stdout, sys.stderr):
+    for stream in filter(None, (sys.stdout, sys.stderr)):
         try:
             stream.flush()
         except OSError:

@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 import argparse
-import os
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -17,9 +15,10 @@ import scipy.sparse as sp
 from convexlin.cli.failures import in_flags
 from convexlin.cli.models import Choice, add_model_arguments, choose, default_model
 from convexlin.cli.output import Output
-from convexlin.errors import InputError, require
+from convexlin.cli.sources import add_source_arguments, open_training, record
+from convexlin.errors import InputError
 from convexlin.model import Model
-from convexlin.tables import Dataset, ReadOptions, add_read_arguments, read_dataset
+from convexlin.tables import Dataset
 from convexlin.tables.table import listing, match_name, quoted
 
 
@@ -39,36 +38,9 @@ class Training:
 
 
 def add_training_arguments(parser: argparse.ArgumentParser) -> None:
-    text = (
-        "CSV, LIBSVM, Excel, Parquet or NumPy, or - for standard input; a folder or a quoted "
-        "pattern of CSV or Parquet files is streamed through Dask"
-    )
-    parser.add_argument("file", metavar="FILE", help=text)
-    parser.add_argument("--scheduler", metavar="ADDRESS", help="stream FILE on this Dask cluster")
     parser.add_argument("--positive", metavar="LABEL", help="tell this class from all the others")
     add_model_arguments(parser)
-    add_read_arguments(parser)
-
-
-@contextmanager
-def open_training(arguments: argparse.Namespace) -> Iterator[Dataset]:
-    """The one place where training data is opened. Streamed arrays work only inside the block."""
-    source, options = arguments.file, ReadOptions.from_arguments(arguments)
-    many = os.path.isdir(source) or (re.search(r"[*?[]", source) and not os.path.exists(source))
-    if not many and arguments.scheduler is None:
-        yield read_dataset(source, options)
-        return
-    if source == "-":
-        raise InputError(
-            "A cluster cannot read standard input. Name files that its workers can open, "
-            "or leave --scheduler out.",
-            argument="scheduler",
-        )
-    require("dask", extra="dask", purpose="Reading a folder or a pattern of files")
-    from convexlin.distributed import connect, open_dataset
-
-    with connect(arguments.scheduler):
-        yield open_dataset(source, options)
+    add_source_arguments(parser, training=True)
 
 
 @contextmanager
@@ -82,9 +54,8 @@ def prepare(arguments: argparse.Namespace, output: Output) -> Iterator[Training]
 def _declare(
     choice: Choice | None, data: Dataset, arguments: argparse.Namespace, output: Output
 ) -> Training:
-    summary = data.summary
-    output.say(summary)
-    output.record(n_samples=summary.n_samples, n_features=summary.n_features, data=asdict(summary))
+    output.say(data.summary)
+    record(data.summary, output)
     y, labels = data.y, None
     if arguments.positive is not None:
         y, labels = _one_against_rest(data, arguments.positive)
@@ -167,6 +138,7 @@ def _one_against_rest(data: Dataset, wanted: str) -> tuple[np.ndarray, list[Any]
 def _distinct(data: Dataset) -> list[Any]:
     if data.summary.classes:
         return [label for label, _ in data.summary.classes]
+    assert data.y is not None
     return np.asarray(np.unique(data.y)).tolist()
 
 

@@ -25,7 +25,7 @@ _UNSEEN = -2
 
 
 def read_features(
-    source: Source, encoding: Encoding | int, options: ReadOptions | None = None
+    source: Source | Table, encoding: Encoding | int, options: ReadOptions | None = None
 ) -> Dataset:
     """Read rows to predict for, encoded as in training.
 
@@ -50,7 +50,7 @@ def read_features(
         encoding.delimiter,
         encoding.decimal,
     )
-    content = load(source, options, expected)
+    content = source if isinstance(source, Table) else load(source, options, expected)
     if isinstance(content, SparseRows):
         return _from_sparse(content, encoding, options)
     if encoding.index_base is not None:

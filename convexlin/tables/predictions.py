@@ -50,7 +50,7 @@ def write_predictions(
         sys.stdout.buffer.write(text.encode())
         sys.stdout.buffer.flush()
     else:
-        sys.stdout.write(text)
+        print(text, end="")
 
 
 def _spell_column(array: np.ndarray) -> list[str]:

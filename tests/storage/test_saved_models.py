@@ -251,3 +251,20 @@ def test_a_budget_comes_back_in_the_metadata(tmp_path):
     loaded = load(tmp_path / "svm")
     assert loaded.metadata == pytest.approx({"C": 0.375, "budget": 0.5, "spent": 0.5})
     assert_same(solution.kkt(), loaded.kkt())
+
+
+def test_multipliers_on_a_cluster_are_gathered_only_if_few(tmp_path, monkeypatch):
+    da = pytest.importorskip("dask.array")
+    solution = cl.soft_margin_svm(da.from_array(X, (25, 3)), da.from_array(Y, 25)).solve()
+    solution.save(tmp_path / "few")
+    assert_same(np.asarray(solution.alpha), load(tmp_path / "few").alpha)
+    assert np.asarray(solution.kkt().roles).tolist() == load(tmp_path / "few").kkt().roles.tolist()
+
+    monkeypatch.setattr("convexlin.storage.multipliers.MOST_GATHERED", 39)
+    solution.save(tmp_path / "many")
+    load(tmp_path / "many").save(tmp_path / "again")
+    loaded = load(tmp_path / "again")
+    assert_same(solution.predict(NEW), loaded.predict(NEW))
+    for name in ("alpha", "dual_coef", "support"):
+        with pytest.raises(cl.InputError, match="40 rows of a Dask array"):
+            getattr(loaded, name)
