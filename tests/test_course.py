@@ -1,0 +1,40 @@
+"""Every lesson runs, with its own assertions, and its page shows what it does today."""
+
+import re
+import runpy
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+pytest.importorskip("matplotlib")
+BUILDER = Path(__file__).parents[1] / "docs" / "course" / "build.py"
+build = SimpleNamespace(**runpy.run_path(str(BUILDER)))
+OUTPUT = re.compile(r"```text\n(.*?)```", re.DOTALL)
+NUMBER = re.compile(r"-?\d+\.?\d*(?:e[-+]\d+)?")
+
+
+def content(page):
+    """The text and code, the printed words, and the printed numbers, whose last digit may vary."""
+    printed = "".join(OUTPUT.findall(page))
+    written = re.sub(r"!\[.*\]", "![]", OUTPUT.sub("", page))  # captions count solver iterations
+    return written, NUMBER.sub(" ", printed).split(), list(map(float, NUMBER.findall(printed)))
+
+
+@pytest.mark.parametrize("script", build.scripts(), ids=lambda script: script.stem)
+def test_lesson(script, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with np.printoptions():
+        lesson = build.run(script)
+    assert not list(tmp_path.iterdir()), "A lesson must not write files."
+    page = build.page_of(script)
+    assert f"({page.name})" in (build.PAGES / "README.md").read_text(encoding="utf-8")
+    stale = f"The page is out of date. Run: python docs/course/build.py {script.stem[:2]}"
+    shown = page.read_text(encoding="utf-8")
+    if build.is_generated(page):
+        (*words, numbers), (*true_words, true_numbers) = content(shown), content(lesson.text)
+        assert words == true_words, stale
+        assert numbers == pytest.approx(true_numbers, rel=0.01, abs=1e-6), stale
+    for target in re.findall(r"\]\((?!http)([^)#]+\.\w+)\)", shown):
+        assert (page.parent / target).exists(), f"{page.name} links to {target}, which is missing."
