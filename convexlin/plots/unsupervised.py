@@ -25,14 +25,15 @@ def plot_unsupervised(solution: KernelSolution, ax: Axes | None = None, **option
     """What ``solution.plot()`` draws."""
     draw, known = _PICTURES[type(solution)]
     for name in options:
-        validate.choice(name, "option", (*known, "max_points"))
-    n = solution._data.X.shape[0]
+        validate.choice(name, "option", (*known, "max_points", "legend"))
+    n, legend = solution._data.X.shape[0], validate.flag(options.pop("legend", True), "legend")
     shown = scene._sample(n, options.pop("max_points", scene.MAX_POINTS))
     with style.drawing(ax) as ax:
         draw(ax, solution, shown, **options)
         if len(shown) < n:
             style.note(ax, f"{len(shown):,} of {n:,} rows shown")
-        style.add_legend(ax)
+        if legend:
+            style.add_legend(ax)
     return ax
 
 
@@ -55,7 +56,7 @@ def _components(
         if reach := abs(grid.values).max():
             levels = _round_levels(-reach, reach)
             strengths = np.linspace(-0.5, 0.5, len(levels) - 1)
-            colours = [style.tint(style.series(int(s > 0)).colour, abs(s)) for s in strengths]
+            colours = [style.tint(style.series(2 + int(s > 0)).colour, abs(s)) for s in strengths]
             filled = ax.contourf(*grid, levels, colors=colours, zorder=0)
             _colour_bar(ax, filled, "score")
         _draw_groups(ax, points, groups[shown].astype(str))
@@ -84,7 +85,7 @@ def _clusters(ax: Axes, solution: KMeansSolution, shown: np.ndarray) -> None:
     order = [f"cluster {cluster}" for cluster in range(count)]
     _draw_groups(ax, points, np.array(order)[labels[shown]], order)
     title = f"{count:,} cluster{'s' * (count != 1)}, objective {solution.objective:.4g}"
-    style.finish(ax, f"{title},\n{solution._standing()}", *names)
+    style.finish(ax, f"{title}\n{solution._standing()}", *names)
 
 
 def _density(

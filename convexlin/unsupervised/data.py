@@ -20,6 +20,16 @@ from convexlin.kernels.gram import Gram
 from convexlin.results.predictor import Predictor
 
 
+def indefinite(direction: Any, curvature: Any) -> NotConvexError:
+    return NotConvexError(
+        f"The kernel is not positive semidefinite on these rows: v'Kv = {curvature:.3g} for the "
+        "unit vector v in this error's `direction`. So it has no feature space in which to measure "
+        "variances and distances. Use a valid kernel, such as Gaussian or Polynomial.",
+        direction=direction,
+        curvature=curvature,
+    )
+
+
 @dataclass(frozen=True, eq=False)
 class Expansion:
     """x ↦ Σᵢ Aᵢⱼ k(xᵢ, x) - offsetⱼ, for each column j of A."""
@@ -77,14 +87,7 @@ class Data:
         try:
             return checked(self.unchecked(), intercept=True, assume_psd=self.assume_psd)
         except NotConvexError as error:
-            raise NotConvexError(
-                f"The kernel is not positive semidefinite on these rows: v'Kv = "
-                f"{error.curvature:.3g} for the unit vector v in this error's `direction`. So it "
-                "has no feature space in which to measure variances and distances. Use a valid "
-                "kernel, such as Gaussian or Polynomial.",
-                direction=error.direction,
-                curvature=error.curvature,
-            ) from None
+            raise indefinite(error.direction, error.curvature) from None
 
     @cached_property
     def _mean(self) -> np.ndarray:

@@ -96,7 +96,7 @@ class KernelDensity(KernelProblem[DensitySolution]):
     """
 
     _ROWS: ClassVar = {"first_order": math.inf, "clarabel": _QP_ROWS, "osqp": _QP_ROWS}
-    _STRICT = True
+    _STRICT = CVXPY_SOLVERS
 
     @property
     def bandwidth(self) -> float:
@@ -107,6 +107,10 @@ class KernelDensity(KernelProblem[DensitySolution]):
     def _readable(self) -> np.ndarray:
         K = self._gram_matrix()
         return (K + K.T) / 2
+
+    def _conditioned(self, centred: Centred, scale: float) -> np.ndarray:
+        """Neither a constant nor a ridge moves the minimizer, and they make K safely definite."""
+        return (centred.matrix() + 2 * centred.noise * np.eye(centred.n)) / scale + 1 / centred.n
 
     def _declared(self, form: str, K: np.ndarray) -> cp.Problem:
         return (forms.density_primal if form == "primal" else forms.density_dual)(K)

@@ -29,6 +29,8 @@ from convexlin.unsupervised.run import Finding
 from convexlin.unsupervised.solution import KernelSolution
 from convexlin.verify import Report
 
+_BEST = 1e-6
+"""The largest gap at which a clustering is called the best, however loose ``tol`` is."""
 _QUICK_SEMIDEFINITE_ROWS = 25
 _SPLITTING_ROWS = 300
 """ADMM takes an eigendecomposition a step, and some hundreds of steps."""
@@ -65,7 +67,7 @@ class KMeansSolution(KernelSolution):
         return Place.of(nearness).xp.argmax(nearness, axis=1)
 
     def _standing(self) -> str:
-        if self.certificate.certified:
+        if self.certificate.exact_fit or self.certificate.gap <= _BEST:
             return "certified as the best possible clustering"
         return _within(self.certificate.lower, self.certificate.upper)
 
@@ -92,8 +94,8 @@ class KMeansReport(Report):
         if best := self.solution:
             notes.append(f"{self.lower:.12g} <= optimum <= {self.upper:.12g}.")
             if self.lower <= self.upper:
-                certified = best.certificate.certified
-                standing = best._standing() if certified else _within(self.lower, self.upper)
+                exact = best.certificate.exact_fit or best.certificate.gap <= _BEST
+                standing = best._standing() if exact else _within(self.lower, self.upper)
                 notes.append(f"The answer is {standing}.")
             notes += [f"Assumes that {assumption}." for assumption in best.certificate.assumptions]
         return [*notes, f"Status: {self.status}."]

@@ -30,6 +30,8 @@ from convexlin.verify import Report, RouteResult
 SEMIDEFINITE_ROWS = 70
 """Clarabel takes about 10 s here, and its time grows like the sixth power of the rows."""
 _DECLARED_ROWS = 5000
+_DIVERGED = 1e12
+"""The scaled problems' answers are near 1, and far larger ones would overflow in the bounds."""
 
 S = TypeVar("S", bound=KernelSolution)
 
@@ -52,7 +54,8 @@ class KernelProblem(ABC, Generic[S]):
     _ROWS: ClassVar[dict[str, float]]
     """The solvers, with the most rows that each takes."""
     _MAXIMIZES: ClassVar[bool] = False
-    _STRICT: ClassVar[bool] = False
+    _STRICT: ClassVar[tuple[str, ...]] = ()
+    """The solvers whose open gap means a wrong answer, and not just a loose bound."""
     _OPEN: ClassVar[str] = "fell short"
     """What to call a route that finished with an open gap."""
     _REPORT: ClassVar[type[Report]] = Report
@@ -108,12 +111,12 @@ class KernelProblem(ABC, Generic[S]):
         """Solve, and bound the optimum from both sides. The options are those of `Model.solve`.
 
         ``strict=True`` raises `NotCertifiedError` for a gap above ``tol``, and is the default only
-        for a density. Otherwise an open gap is reported in the solution's certificate, with a
-        warning if a limit cut the search short.
+        for a density through CVXPY. Otherwise an open gap is reported in the solution's
+        certificate, with a warning if a limit cut the search short.
         """
         solver = validate.choice(solver, "solver", ("auto", *self._ROWS))
         form = validate.choice(form, "form", ("auto", *FORMS))
-        strict = self._STRICT if strict is None else validate.flag(strict, "strict")
+        strict = solver in self._STRICT if strict is None else validate.flag(strict, "strict")
         if obstacle := self._obstacle(solver):
             raise InputError(
                 f"solver={solver!r} {obstacle}, and X has {self.n_samples:,}. "
@@ -129,7 +132,7 @@ class KernelProblem(ABC, Generic[S]):
                 argument="device",
             )
         solution, finished = self._run(solver, form, place, budget, progress)
-        if solution.certificate.certified or (finished and not (strict or self._STRICT)):
+        if solution.certificate.certified or (finished and not (strict or solver in self._STRICT)):
             return solution
         message = f"The gap is {solution.certificate.gap:.1e}, short of tol={budget.tol:g}"
         limit = "time_limit" if budget.expired else "max_iter"
@@ -223,14 +226,18 @@ class KernelProblem(ABC, Generic[S]):
     def _through_cvxpy(self, solver: str, form: str, centred: Centred, budget: Budget) -> Solved:
         """Solve the declared problem for Kc, scaled so that its entries are near 1."""
         scale = max(centred.trace, centred.trace_error) / centred.n
-        problem = self._declared(form, centred.matrix() / scale)
+        problem = self._declared(form, self._conditioned(centred, scale))
         ended = backends.solve(problem, solver, budget.tol < 1e-7 or solver == "osqp", budget)
         finished = not (budget.expired or budget.max_iter)
-        if not ended:
-            return Solved({}, {}, scale, finished)
         values = {variable.name(): variable.value for variable in problem.variables()}
         multipliers = {rule.label: rule.dual_value for rule in problem.constraints}
+        found = [*values.values(), *multipliers.values()]
+        if not (ended and all(np.max(np.abs(part)) < _DIVERGED for part in found)):
+            return Solved({}, {}, scale, finished)
         return Solved(values, multipliers, scale, finished)
+
+    def _conditioned(self, centred: Centred, scale: float) -> np.ndarray:
+        return centred.matrix() / scale
 
     def _readable(self) -> np.ndarray:
         return centre(self._gram_matrix())

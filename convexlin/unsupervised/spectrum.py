@@ -15,6 +15,7 @@ import numpy as np
 from convexlin.arrays.backend import EPS, Array
 from convexlin.solvers.budget import Budget
 from convexlin.unsupervised.centred import Centred
+from convexlin.unsupervised.data import indefinite
 from convexlin.unsupervised.run import steps
 from convexlin.unsupervised.subspace import Subspace
 
@@ -22,6 +23,8 @@ QUICK_ROWS = 500
 """Up to this size, a dense eigendecomposition is faster than iterating."""
 _PASSES = 100
 _COLUMNS = 512
+_SINGLE_PRECISION = 1e-5
+"""A kernel that was stored in float32 is indefinite by less than this share of its norm."""
 
 
 def decomposed(centred: Centred, k: int) -> Subspace:
@@ -53,6 +56,7 @@ def iterated(
             space, before = Subspace.of(centred, space.vectors(width)), math.inf
         else:
             space = space.extended(_next_block(space, min(width, most - space.size), budget))
+        _require_definite(space)
         rounding = 100 * EPS * centred.radius + centred.noise / math.sqrt(n)
         converged = space.residuals(k).max() <= max(residual * space.values[k - 1], rounding)
         last = space.size == n
@@ -66,6 +70,15 @@ def iterated(
         yield space, last
         if last:
             return
+
+
+def _require_definite(space: Subspace) -> None:
+    """The iteration finds both ends of the spectrum, so it can refute a wrong ``assume_psd``."""
+    least = float(space.values[-1])
+    if least < -space.error - _SINGLE_PRECISION * space.centred.norm:
+        v = space.vectors(space.size)[:, -1]
+        length = float(np.linalg.norm(v - v.mean()))
+        raise indefinite((v - v.mean()) / length, least / length**2)
 
 
 def _next_block(space: Subspace, width: int, budget: Budget) -> Array:

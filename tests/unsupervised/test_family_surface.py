@@ -9,7 +9,7 @@ import pytest
 import scipy.sparse as sp
 
 import convexlin as cl
-from convexlin.kernels import Gaussian, Linear, Precomputed, Sigmoid
+from convexlin.kernels import Gaussian, Linear, Precomputed, Sigmoid, definite
 from convexlin.unsupervised import kernel_density, kernel_kmeans, kernel_pca
 
 UNIT = Gaussian(sigma=1.0)
@@ -80,6 +80,21 @@ def test_a_bad_count_is_named(make, name, count):
     with pytest.raises(cl.InputError, match=f"{name}={count}") as caught:
         make(X, UNIT, count)
     assert caught.value.argument == name
+
+
+@any_kernel
+def test_a_wrong_promise_of_definiteness_is_refuted(use, monkeypatch):
+    monkeypatch.setattr(definite, "TESTED_ROWS", 1000)
+    K = UNIT(np.random.default_rng(0).standard_normal((1200, 2)))
+    with pytest.raises(cl.InputError, match="assume_psd=True"):
+        FAMILY[use](K, Precomputed()).solve()
+    trusted = FAMILY[use](K.astype(np.float32), Precomputed(), assume_psd=True).solve()
+    assert "assume_psd=True" in trusted.certificate.assumptions[0]
+    K[1, 1] = -50  # a row that the spot check skips
+    with pytest.raises(cl.NotConvexError) as caught:
+        FAMILY[use](K, Precomputed(), assume_psd=True).solve()
+    v = caught.value.direction
+    assert v @ K @ v == pytest.approx(caught.value.curvature)
 
 
 @every_model

@@ -60,6 +60,15 @@ def test_an_unfinished_solve_raises_with_its_best_point():
     assert caught.value.solution.weights.sum() == pytest.approx(1)
 
 
+def test_a_bandwidth_far_too_wide_is_still_solved_in_silence(capfd):
+    model = kernel_density(rows(9, 2), Gaussian(sigma=1e6))
+    assert model.solve().density([[7.0, 7.0]]) == pytest.approx(
+        1e-12 / (2 * np.pi), rel=1e-9, abs=0
+    )
+    assert all(route.gap < 0.1 for route in model.verify().routes)
+    assert capfd.readouterr() == ("", "")
+
+
 def test_columns_are_matched_by_name_in_the_tails_too():
     frame = pd.DataFrame(rows(30, 2) * [1, 5], columns=["a", "b"])
     solution, new = kernel_density(frame).solve(), frame * np.geomspace(1, 1e3, 30)[:, None]

@@ -108,7 +108,7 @@ def test_duplicates_and_extreme_counts_leave_no_cluster_empty(solver, k):
 
 
 def test_the_stated_percentage_is_never_too_small():
-    solution = kernel_kmeans(rows(14), UNIT, 3).solve()
+    solution = kernel_kmeans(rows(14), UNIT, 3).solve(tol=0.1)
     percent = float(re.search(r"within ([\d.]+)% of the best possible", repr(solution))[1])
     excess = 100 * (solution.objective / solution.certificate.lower - 1)
     assert excess <= percent <= 1.1 * excess
