@@ -25,6 +25,15 @@ from convexlin.certificate.upper import Scores, summing_error, target
 from convexlin.spec import Spec
 
 
+class Dual(NamedTuple):
+    """A lower bound, with the multipliers that give it and what it assumes."""
+
+    bound: float
+    u: Vector
+    mu: Array
+    assumptions: tuple[str, ...] = ()
+
+
 class Residual(NamedTuple):
     """v = (X - origin)ᵀa - Aᵀμ and s = 1ᵀa with bounds on their errors, ‖a‖₁ and ‖a‖₂."""
 

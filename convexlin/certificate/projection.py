@@ -22,7 +22,7 @@ from convexlin.arrays.backend import EPS, Array, clip, indicator
 from convexlin.arrays.factor import gram_matrix
 from convexlin.arrays.rows import Block, Vector
 from convexlin.certificate import lower
-from convexlin.certificate.basis import Basis, transformed
+from convexlin.certificate.basis import Basis, basis_of, column_units, find_basis, transformed
 from convexlin.certificate.upper import Scores, summing_error
 from convexlin.spec import Spec
 
@@ -30,28 +30,25 @@ from convexlin.spec import Spec
 class Binding(NamedTuple):
     """The side constraints that may take part in the correction; row k is scaled by ``scale``."""
 
-    index: np.ndarray
+    rows: np.ndarray
     scale: np.ndarray
 
 
-class Projected(NamedTuple):
-    bound: float
-    u: Vector
-    mu: np.ndarray | None
-
-
 def projected_bound(
-    spec: Spec,
-    basis: Basis,
-    binding: Binding,
-    w: np.ndarray,
-    scores: Scores,
-    dual: tuple[Vector, np.ndarray | None],
-    precise: bool,
-) -> Projected:
-    u, mu = dual
-    goal = _goal(spec, basis, w, lower.residual(spec, u, mu, precise).v if spec.penalty.kink else 0)
-    best = Projected(-math.inf, u, mu)
+    spec: Spec, w: np.ndarray, scores: Scores, given: lower.Dual, precise: bool
+) -> lower.Dual:
+    u, mu = given.u, given.mu
+    basis, binding = basis_of(spec), Binding(np.zeros(0, dtype=int), np.zeros(0))
+    if sides := spec.sides:
+        mu = np.zeros(len(sides.lower)) if mu is None else mu
+        index = np.flatnonzero((mu != 0) | (sides.lower == sides.upper))
+        extra = sides.rows(index)
+        length = np.linalg.norm(extra / column_units(spec), axis=1)
+        binding = Binding(index, 1 / np.where(length > 0, length, 1.0))
+        basis = find_basis(spec, extra * binding.scale[:, None]) if index.size else basis
+    # The target is the penalty's slope. Only zero is sure to be within reach of a deficient design.
+    near = lower.residual(spec, u, mu, precise).v if spec.penalty.kink else 0.0
+    goal = np.zeros(len(w)) if basis.deficient else spec.penalty.slope(w, near)
     # At a degenerate vertex too few rows have room. Shrinking all slopes a little gives them some.
     for shrink in (0.0,) if spec.loss.smooth else (0.0, 1e-8):
         u = spec.rows.map(lambda _, slopes, keep=1 - shrink: keep * slopes, u)
@@ -59,17 +56,13 @@ def projected_bound(
         for _ in range(2):
             u, mu = correction.apply(u, mu, lower.residual(spec, u, mu, precise), goal)
         bound = correction.bound(w, scores, u, mu, lower.residual(spec, u, mu, precise), goal)
-        if bound > best.bound:
-            return Projected(bound, u, mu)
-    return best
-
-
-def _goal(spec: Spec, basis: Basis, w: np.ndarray, v: np.ndarray | float) -> np.ndarray:
-    """The penalty's slope at w. Only zero is sure to be within reach of a deficient design."""
-    if basis.deficient:
-        return np.zeros(len(w))
-    kink = spec.penalty.kink
-    return np.where(w == 0, np.clip(v, -kink, kink), kink * np.sign(w) + 2 * spec.penalty.ridge * w)
+        if bound > -math.inf:
+            break
+    rank = (
+        f"the {spec.rows.d} columns of X{', once centred,' * spec.intercept} have rank "
+        f"{basis.rank}: directions that vanish to within rounding are taken to vanish exactly"
+    )
+    return lower.Dual(bound, u, mu, (rank,) * basis.deficient)
 
 
 class _Correction:
@@ -93,7 +86,7 @@ class _Correction:
         self.gram, self.most = gram, most
         self.side_room = np.zeros(0)
         self.side_rows = basis.extra @ basis.T
-        if binding.index.size:
+        if binding.rows.size:
             self.most = most or 1.0
             self.side_room = np.minimum(self._side_distance(mu), self.most)
             B = self.side_rows * self.side_room[:, None]
@@ -133,11 +126,11 @@ class _Correction:
             change = h / block.c * h * (block.X.times(direction) + db)
             return clip(slopes + change, *spec.loss.domain(block.y))
 
-        if self.binding.index.size:
+        if self.binding.rows.size:
             assert spec.sides
             mu = mu.copy()
             change = self.side_room**2 * (self.side_rows @ step[spec.intercept :])
-            mu[self.binding.index] += self.binding.scale * change
+            mu[self.binding.rows] += self.binding.scale * change
             mu = spec.sides.admissible(mu)
         return spec.rows.map(corrected, u, self.room), mu
 
@@ -171,10 +164,10 @@ class _Correction:
 
         value, terms, outside = spec.rows.sums(totals, u, self.room, *scores)
         doubt: Array = 0.0
-        if self.binding.index.size:
+        if self.binding.rows.size:
             outside += np.sum(2 * epsilon * self.side_room > self._side_distance(mu))
             doubt = np.zeros(len(mu))
-            doubt[self.binding.index] = epsilon * self.side_room * self.binding.scale
+            doubt[self.binding.rows] = epsilon * self.side_room * self.binding.scale
         if outside:
             return -math.inf
         value += lower.penalty_part(spec, w, goal, 0.0) + lower.side_part(spec, w, mu, doubt)

@@ -64,7 +64,7 @@ def stationary_slopes(
         return
     X, k = rows.whole.X.take(used, axis=1), int(spec.intercept)
     A = np.hstack([to_host(X.dense()) - spec.origin[used], np.ones((rows.n, k))])
-    goal = penalty.kink * np.sign(w) + 2 * penalty.ridge * w
+    goal = penalty.slope(w, 0.0)
     goal = goal + spec.sides.transposed_times(mu) if spec.sides and mu is not None else goal
     c, room = to_host(rows.whole.c), rows.fetch(rows.map(lambda b, s: _room(spec, b, s), u))
     root = np.sqrt(c) * (1.0 if spec.loss.smooth and spec.loss.of_residual else room > 0)

@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 
 import numpy as np
 
-from convexlin.arrays.backend import EPS, Array, to_host
-from convexlin.arrays.rows import Vector
+from convexlin.arrays.backend import EPS, to_host
 from convexlin.certificate import lower, recovery, upper, witness
-from convexlin.certificate.basis import Basis, basis_of, can_factor, column_units, find_basis
+from convexlin.certificate.basis import Basis, basis_of, can_factor
 from convexlin.certificate.certificate import Certificate
 from convexlin.certificate.kernel import kernel_bounds
-from convexlin.certificate.projection import Binding, projected_bound
+from convexlin.certificate.lower import Dual
+from convexlin.certificate.projection import projected_bound
 from convexlin.spec import Point, Spec
 
 _CHEAP = 300_000
@@ -125,73 +128,55 @@ class Referee:
         return verdict.joined(scaled)
 
     def _evaluate(self, point: Point, precise: bool) -> tuple[Verdict, upper.Scores]:
-        spec, w, b, u, mu = self.spec, point.w, point.b, point.u, point.mu
-        assumptions: tuple[str, ...] = ()
+        spec, w, b, u = self.spec, point.w, point.b, point.u
         if spec.gram:
-            assumptions = spec.gram.assumptions
-            if u is None:
-                slopes = -2 * spec.penalty.ridge * w / spec.rows.whole.c
-                u = recovery.feasible_slopes(spec, spec.rows.split(slopes))
+            slopes = u or spec.rows.split(-2 * spec.penalty.ridge * w / spec.rows.whole.c)
+            u = u or recovery.feasible_slopes(spec, slopes)
             scores, penalty, penalty_at_most, bound = kernel_bounds(spec, w, b, u, precise)
         else:
             scores = upper.linear_scores(spec, w, b, precise)
             u = u or recovery.feasible_slopes(spec, recovery.slopes_at(spec, scores))
             penalty = float(spec.penalty.value(w).sum())
-            penalty_at_most = penalty * (1 + 64 * EPS) + upper.side_charge(spec, w, mu)
-            bound = -math.inf
-            if not spec.unpenalized:
-                bound = lower.direct_bound(spec, w, scores, u, mu, precise)
+            penalty_at_most = penalty * (1 + 64 * EPS) + upper.side_charge(spec, w, point.mu)
         loss, loss_at_most = upper.loss_bounds(spec, scores)
         most = (loss_at_most + penalty_at_most) * (1 + EPS)
         if not spec.loss.attains_minimum:  # it is never zero, though it may underflow
             most += 1e-300 * (1 + spec.targets.weight)
         most = most if most >= 0 else math.inf  # NaN, or a negative norm
 
-        if precise and not (spec.gram or spec.unpenalized) and bound < most * (1 - self.tol):
-            for other_u in recovery.stationary_slopes(spec, w, u, mu):
-                if (other := lower.direct_bound(spec, w, scores, other_u, mu, precise)) > bound:
-                    bound, u = other, other_u
-        closed = bound >= most * (1 - self.tol)
-        if not spec.gram and math.isfinite(most) and not closed and (spec.unpenalized or precise):
-            other, u_other, mu_other, notes = self._project(point, scores, u, precise)
-            if other > max(bound, 0.0) or (other > 0 and math.isnan(bound)):
-                bound, u, mu, assumptions = other, u_other, mu_other, notes
-        if not 0 < bound <= most:  # losses and penalties are not negative, so 0 is always a bound
-            bound, assumptions = 0.0, assumptions if spec.gram else ()
-        if spec.sides and len(spec.sides.A):
-            note = f"general constraints need hold only to a relative {upper.FEASIBILITY:g}"
-            assumptions += (note,)
-        floor = self._floor if bound < most * (1 - self.tol) else 0.0
-        if floor and not spec.gram and penalty * (1 - self.tol) > bound + upper.idle_penalty(spec):
-            floor = 0.0  # what keeps the gap open is the penalty, which is no rounding error
-        certificate = Certificate(bound * (1 - 2 * EPS), most, self.tol, assumptions, floor)
-        if certificate.exact_fit:
-            note = f"an objective below {floor:.1e}, the rounding floor of y, is an exact fit"
-            certificate = replace(certificate, assumptions=(*assumptions, note))
-        return Verdict(replace(point, u=u, mu=mu), loss + penalty, certificate), scores
+        # Losses and penalties are not negative, so 0 is always a lower bound.
+        best = Dual(0.0, u, point.mu, spec.gram.assumptions if spec.gram else ())
+        duals = [best._replace(bound=bound)] if spec.gram else self._duals(w, scores, best, precise)
+        for dual in duals:
+            best = dual if best.bound < dual.bound <= most else best
+            if best.bound >= most * (1 - self.tol) or math.isinf(most):
+                break
+        certificate = self._certificate(best, most, penalty)
+        return Verdict(replace(point, u=best.u, mu=best.mu), loss + penalty, certificate), scores
 
-    def _project(
-        self, point: Point, scores: upper.Scores, u: Vector, precise: bool
-    ) -> tuple[float, Vector, Array, tuple[str, ...]]:
-        spec, mu = self.spec, point.mu
-        if not (can_factor(spec) and self.basis.trusted):
-            return -math.inf, u, mu, ()
-        basis, binding = self.basis, Binding(np.zeros(0, dtype=int), np.zeros(0))
-        try:
-            if spec.sides:
-                mu = np.zeros(len(spec.sides.lower)) if mu is None else mu
-                index = np.flatnonzero((mu != 0) | (spec.sides.lower == spec.sides.upper))
-                extra = spec.sides.rows(index)
-                length = np.linalg.norm(extra / column_units(spec), axis=1)
-                binding = Binding(index, 1 / np.where(length > 0, length, 1.0))
-                basis = find_basis(spec, extra * binding.scale[:, None]) if index.size else basis
-            bound, u, mu = projected_bound(spec, basis, binding, point.w, scores, (u, mu), precise)
-        except np.linalg.LinAlgError:  # the point was not finite
-            return -math.inf, u, mu, ()
-        if not basis.deficient:
-            return bound, u, mu, ()
-        note = (
-            f"the {spec.rows.d} columns of X{', once centred,' * spec.intercept} have rank "
-            f"{basis.rank}: directions that vanish to within rounding are taken to vanish exactly"
-        )
-        return bound, u, mu, (note,)
+    def _certificate(self, dual: Dual, most: float, penalty: float) -> Certificate:
+        spec, notes = self.spec, dual.assumptions
+        if spec.sides and len(spec.sides.A):
+            notes += (f"general constraints need hold only to a relative {upper.FEASIBILITY:g}",)
+        floor = self._floor if dual.bound < most * (1 - self.tol) else 0.0
+        unexplained = penalty * (1 - self.tol) - dual.bound
+        if floor and not spec.gram and unexplained > upper.idle_penalty(spec):
+            floor = 0.0  # what keeps the gap open is the penalty, which is no rounding error
+        certificate = Certificate(dual.bound * (1 - 2 * EPS), most, self.tol, notes, floor)
+        if not certificate.exact_fit:
+            return certificate
+        note = f"an objective below {floor:.1e}, the rounding floor of y, is an exact fit"
+        return replace(certificate, assumptions=(*notes, note))
+
+    def _duals(
+        self, w: np.ndarray, scores: upper.Scores, given: Dual, precise: bool
+    ) -> Iterator[Dual]:
+        """Lower bounds of a linear model, the cheapest first."""
+        spec, mu = self.spec, given.mu
+        if not spec.unpenalized:
+            others = recovery.stationary_slopes(spec, w, given.u, mu) if precise else ()
+            for u in chain([given.u], others):
+                yield Dual(lower.direct_bound(spec, w, scores, u, mu, precise), u, mu)
+        if (spec.unpenalized or precise) and can_factor(spec) and self.basis.trusted:
+            with contextlib.suppress(np.linalg.LinAlgError):  # the point was not finite
+                yield projected_bound(spec, w, scores, given, precise)

@@ -31,7 +31,7 @@ def dual(spec: Spec, *, for_solver: bool = False) -> Formulation:
         constraints.append(balance)
 
     carrier = None
-    sides = [(s, cp.Variable(len(s.index), name=f"mu_{s.symbol}")) for s in parts.sides(spec.sides)]
+    sides = [(s, cp.Variable(len(s.rows), name=f"mu_{s.symbol}")) for s in parts.sides(spec.sides)]
     if spec.gram:
         objective = objective - _kernel_part(spec, alpha)
         objective = objective - spec.fold.offset @ a if spec.fold else objective

@@ -33,7 +33,7 @@ class Side(NamedTuple):
 
     label: str
     symbol: str
-    index: np.ndarray
+    rows: np.ndarray
     sign: float
     matrix: Any
     limit: Any
@@ -89,5 +89,5 @@ def gather_multipliers(spec: Spec, found: list[tuple[Side, Any]]) -> np.ndarray 
         return None
     mu = np.zeros(len(spec.sides.lower))
     for side, values in found:
-        mu[side.index] += side.sign * np.ravel(values)
+        mu[side.rows] += side.sign * np.ravel(values)
     return mu

@@ -11,7 +11,7 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Any
 
-from convexlin.arrays.backend import Array, clip
+from convexlin.arrays.backend import Array, clip, namespace
 from convexlin.terms import Terms, scaled
 
 
@@ -64,6 +64,12 @@ class Penalty(ABC):
     def quadratic(self) -> bool:
         """Whether g is its `ridge` term alone, possibly zero."""
         return False
+
+    def slope(self, w: Array, near: Array | float) -> Array:
+        """The slope of the `kink` and `ridge` terms at w; at a kink, the one nearest ``near``."""
+        xp = namespace(w)
+        away = self.kink * xp.sign(w) + 2 * self.ridge * w
+        return xp.where(w == 0, clip(near + 0 * w, -self.kink, self.kink), away)
 
     def smoothed(self, w: Array, v: Array, sigma: Array) -> tuple[Array, Array, Array]:
         """The point prox(w + v/σ), the slope of g there, and the smoothed penalty's curvature."""

@@ -129,7 +129,7 @@ class _Route:
         yield raw, polished
         if budget.max_iter or budget.expired:
             return
-        tried = []
+        tried: list[float] = []
         for _ in range(4):
             if raw and not spec.fold:
                 size = _size_of(spec, raw, budget) or size

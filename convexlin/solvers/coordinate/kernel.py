@@ -15,6 +15,7 @@ from convexlin.arrays.rows import Rows
 from convexlin.losses.base import value_and_gap
 from convexlin.solvers.budget import Budget
 from convexlin.solvers.coordinate.rough import RoughGram
+from convexlin.solvers.reductions import good_enough
 from convexlin.solvers.reductions.working_set import working_set
 from convexlin.spec import Point, Spec
 
@@ -67,11 +68,7 @@ def _finish(spec: Spec, point: Point, scores: list[np.ndarray], budget: Budget) 
 
 
 def _settle(spec: Spec, start: Point | None, budget: Budget) -> Point | None:
-    point = None
-    for point in _steps(spec, start, budget):
-        if point.estimate <= budget.tol or budget.expired:
-            break
-    return point
+    return good_enough(_steps(spec, start, budget), budget)
 
 
 def _steps(spec: Spec, start: Point | None, budget: Budget) -> Iterator[Point]:

@@ -9,6 +9,7 @@ import numpy as np
 
 from convexlin.arrays.linalg import add_diagonal, positive_solver
 from convexlin.solvers.budget import Budget
+from convexlin.solvers.reductions import good_enough
 from convexlin.solvers.reductions.columns import active_columns, has_idle_columns
 from convexlin.solvers.reductions.shift import without_offsets
 from convexlin.spec import Point, Spec
@@ -23,12 +24,7 @@ def lasso_coordinates(spec: Spec, budget: Budget, start: Point | None) -> Iterat
 
 
 def _settle(spec: Spec, start: Point | None, budget: Budget) -> Point | None:
-    point = None
-    if spec.rows.d <= budget.square(0.25):
-        for point in _sweeps(spec, start):
-            if point.estimate <= budget.tol or budget.expired:
-                break
-    return point
+    return good_enough(_sweeps(spec, start), budget) if spec.rows.d <= budget.square(0.25) else None
 
 
 def _sweeps(spec: Spec, start: Point | None) -> Iterator[Point]:

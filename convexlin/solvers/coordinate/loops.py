@@ -28,7 +28,7 @@ def _compiled(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 @_compiled
-def _ranked(value: float, index: int) -> int:
+def _ranked(value: float, index: int) -> Any:
     """A float and its position in one integer that orders positive floats, and vectorizes."""
     return (np.float64(value).view(np.int64) & ~_INDEX_BITS) | index
 

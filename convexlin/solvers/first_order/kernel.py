@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator
+from functools import partial
 
 from convexlin.arrays.backend import Array, clip, indicator, read
 from convexlin.arrays.linalg import add_diagonal, positive_solver
@@ -63,12 +64,6 @@ def kernel_lagrangian(spec: Spec, start: Point | None, budget: Budget) -> Iterat
             yield Point(None, b, point.u, None, (gap + abs(start_slope)) / size, sigma)
         progress = gap + abs(start_slope)
         record, waited = (progress, 0) if progress < 0.9 * record else (record, waited + 1)
-
-        def along(t: float) -> list[float]:
-            u, h = slope_and_curvature(loss, z + t * dz, y, centre, sigma)  # noqa: B023
-            first, second = read((c * u) @ dz, (c * h) @ dz**2)  # noqa: B023
-            return [first + linear + t * quadratic, second + quadratic]  # noqa: B023
-
         solved = -start_slope <= 0.1 * drift
         if not loss.smooth and steps and solved:
             growth = 10.0 if steps <= 3 else 3.0
@@ -76,9 +71,27 @@ def kernel_lagrangian(spec: Spec, start: Point | None, budget: Budget) -> Iterat
             sigma = min(sigma * growth, max(sigma, 1e9 * top / spec.targets.spread))
             continue
         # The full step also clears what K cannot see, which a line search is blind to.
+        along = partial(_along, spec, z, dz, centre, sigma, linear, quadratic)
         t = line_search(along, start_slope, 0.1)[0] if -start_slope > 1e-14 * size else 1.0
         beta, K_beta, b = beta + t * d_beta, K_beta + t * K_d, b + t * float(db)
         steps += 1
+
+
+def _along(
+    spec: Spec,
+    z: Array,
+    dz: Array,
+    centre: Array,
+    sigma: float,
+    linear: float,
+    square: float,
+    t: float,
+) -> list[float]:
+    """The first and second derivative at step t; the penalty's are ``linear + t square``."""
+    _, y, c = spec.rows.whole
+    u, h = slope_and_curvature(spec.loss, z + t * dz, y, centre, sigma)
+    first, second = read((c * u) @ dz, (c * h) @ dz**2)
+    return [first + linear + t * square, second + square]
 
 
 def _direction(

@@ -13,6 +13,7 @@ from convexlin.arrays.sampling import scattered
 from convexlin.solvers.budget import Budget
 from convexlin.solvers.first_order.kernel import kernel_lagrangian
 from convexlin.solvers.first_order.lagrangian import Lagrangian
+from convexlin.solvers.reductions import good_enough
 from convexlin.solvers.reductions.band import band, unsettled
 from convexlin.solvers.reductions.columns import active_columns, has_idle_columns
 from convexlin.solvers.reductions.shift import centred_kernel, without_offsets
@@ -37,21 +38,12 @@ def first_order(spec: Spec, budget: Budget, start: Point | None = None) -> Itera
 
 
 def settle(spec: Spec, start: Point | None, budget: Budget) -> Point | None:
-    """The first point whose estimated gap is within the budget's, or else the best one."""
-    return _good_enough(first_order(spec, budget, start), budget)
+    """The route as an inner solver."""
+    return good_enough(first_order(spec, budget, start), budget)
 
 
 def _settle_all_columns(spec: Spec, start: Point | None, budget: Budget) -> Point | None:
-    return _good_enough(_linear(spec, budget, start), budget)
-
-
-def _good_enough(points: Iterator[Point], budget: Budget) -> Point | None:
-    best = None
-    for point in points:
-        best = point if best is None or point.estimate <= best.estimate else best
-        if point.estimate <= budget.tol or budget.expired:
-            break
-    return best
+    return good_enough(_linear(spec, budget, start), budget)
 
 
 def _kernel(spec: Spec, budget: Budget, start: Point | None) -> Iterator[Point]:

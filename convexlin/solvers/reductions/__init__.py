@@ -5,7 +5,7 @@ Each yields points of the whole problem, so that the referee always judges all t
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import TypeAlias
 
 from convexlin.solvers.budget import Budget
@@ -13,3 +13,13 @@ from convexlin.spec import Point, Spec
 
 Inner: TypeAlias = Callable[[Spec, Point | None, Budget], Point | None]
 """Solves a reduced problem from a start to the budget's ``tol``. None means that it failed."""
+
+
+def good_enough(points: Iterator[Point], budget: Budget) -> Point | None:
+    """The first point whose estimated gap is within the budget's, or else the best one."""
+    best = None
+    for point in points:
+        best = point if best is None or point.estimate <= best.estimate else best
+        if point.estimate <= budget.tol or budget.expired:
+            break
+    return best

@@ -9,10 +9,12 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from convexlin.arrays.backend import to_host
+from convexlin.arrays.rows import Block
 from convexlin.solvers.budget import Budget
 from convexlin.solvers.reductions import Inner
 from convexlin.spec import Point, Spec
@@ -49,13 +51,13 @@ def active_columns(
         progress = point.estimate + outside if solved else math.inf
         record, waited = (progress, 0) if progress < 0.9 * record else (record, waited + 1)
 
-        used = np.count_nonzero(w)
-        violators = np.count_nonzero(excess[w == 0] > 0)
+        used = int(np.count_nonzero(w))
+        violators = int(np.count_nonzero(excess[w == 0] > 0))
         size = min(max(size, used + min(max(used, 100), 2 * violators + 20)), rows.d)
         index = np.sort(
             np.argpartition(np.where(w == 0, -excess / spread, -np.inf), size - 1)[:size]
         )
-        narrow = rows.transformed(lambda k, index=index: k._replace(X=k.X.take(index, axis=1)))
+        narrow = rows.transformed(partial(_narrowed, index))
         accuracy = min(max(outside / 100, budget.tol / 10 / 3**waited), 1e-2)
         begin = replace(point, w=place.put(w[index]), u=None, sigma=0.0)
         found = inner(replace(spec, rows=narrow), begin, replace(budget, tol=accuracy))
@@ -65,3 +67,7 @@ def active_columns(
         w[index] = to_host(found.w)
         slopes = found.u and rows.receive(found.u, narrow)
         point, solved = replace(found, w=place.put(w), u=slopes), True
+
+
+def _narrowed(index: np.ndarray, block: Block) -> Block:
+    return block._replace(X=block.X.take(index, axis=1))
