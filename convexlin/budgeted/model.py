@@ -23,9 +23,9 @@ from convexlin.model import Model
 from convexlin.models import KernelLike, Options
 from convexlin.penalties import L2
 from convexlin.solvers.budget import Budget
-from convexlin.solvers.conic import obstacle, reduction
+from convexlin.solvers.conic import reduction
 from convexlin.solvers.progress import Progress, Step
-from convexlin.solvers.routes import CVXPY_SOLVERS, FORMS, SOLVERS
+from convexlin.solvers.routes import CVXPY_SOLVERS, FORMS, HOST_SOLVERS, SOLVERS, obstacle
 from convexlin.spec import Spec
 from convexlin.verify import _NOTES, Report, RouteResult, _chosen, _differences
 
@@ -96,7 +96,7 @@ class BudgetModel(Model):
         )
         limits = solving.make_budget(tol, max_iter, time_limit, memory, seed)
         search = self._search(solver, form, device, limits, progress)
-        solution = solution_of(self._declaration, search)
+        solution = solution_of(search)
         if solution.certificate.certified:
             return solution
         if strict:
@@ -142,12 +142,14 @@ class BudgetModel(Model):
             if time_limit is None and any(r.certified and r.form in FORMS for r in results):
                 seconds = max(10.0, 3 * max(r.seconds for r in results if r.certified))
             limits = solving.make_budget(tol, time_limit=max(seconds, 0.0))
-            skipped = obstacle(host, solver, limits) if declared else None
+            skipped = obstacle(host, solver, limits)
             if skipped or (whole.expired and results):
                 results.append(RouteResult(solver, form, *(skipped or ("out of time", ""))))
                 continue
-            search = self._search(solver, form, None if declared else device, limits, progress)
-            found, seconds = solution_of(self._declaration, search), time.perf_counter() - start
+            search = self._search(
+                solver, form, None if solver in HOST_SOLVERS else device, limits, progress
+            )
+            found, seconds = solution_of(search), time.perf_counter() - start
             notes = [
                 f"C = {found.C:.6g}",
                 _NOTES.get((declared and reduction(host, solver)) or "", ""),
@@ -175,7 +177,7 @@ class BudgetModel(Model):
             Progress(progress, limits.tol),
         )
         try:
-            return Search(spec, self.budget, solver, form, limits, shown).run()
+            return Search(self._declaration, spec, self.budget, solver, form, limits, shown).run()
         except BudgetTooSmallError as error:
             error.alpha = self._declaration.expand(error.alpha)
             if isinstance(error, ZeroBudgetError) and error.weights is not None:

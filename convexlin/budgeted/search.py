@@ -21,6 +21,7 @@ from convexlin.budgeted.bounds import Fit
 from convexlin.certificate.certificate import Certificate
 from convexlin.certificate.referee import Referee, Verdict
 from convexlin.certificate.upper import FEASIBILITY
+from convexlin.declaration import Declaration
 from convexlin.errors import NotSeparableError
 from convexlin.losses import HardMargin
 from convexlin.solvers.budget import Budget
@@ -55,6 +56,7 @@ class _Finished(Exception):
 class Search:
     """After `run`, ``fit`` is the best classifier and ``dual`` the trial with the best bound."""
 
+    declaration: Declaration
     spec: Spec
     budget: float
     solver: str
@@ -134,7 +136,9 @@ class Search:
     def _doubt(self) -> None:
         """Look, once, for a proof that the budget is too small."""
         if self._floor is None:
-            self._floor = witness.find_floor(self.spec, self.limits)
+            # A tested kernel's diagonal may have been raised, which would tell equal rows apart.
+            plain = self.declaration.unchecked if self.spec.gram else self.spec
+            self._floor = witness.find_floor(plain, self.limits)
             witness.require_enough(self.spec, self.budget, self._floor)
 
     def _overspend(self, C: float) -> float:

@@ -8,7 +8,6 @@ from convexlin.budgeted.bounds import soft_margin
 from convexlin.budgeted.search import Search
 from convexlin.certificate.referee import Verdict
 from convexlin.certificate.upper import FEASIBILITY
-from convexlin.declaration import Declaration
 from convexlin.results.kkt import Condition, Optimality
 from convexlin.results.prices import constraint_report
 from convexlin.results.solution import Solution
@@ -46,7 +45,8 @@ class _Training(Training):
         return replace(soft, conditions=soft.conditions + self.budget_conditions)
 
 
-def solution_of(declaration: Declaration, search: Search) -> BudgetSolution:
+def solution_of(search: Search) -> BudgetSolution:
+    declaration = search.declaration
     fit, dual, certificate, budget = search.fit, search.dual, search.certificate, search.budget
     point, left = replace(dual.verdict.point, w=fit.w, b=fit.b), budget - fit.spent
     conditions = (

@@ -140,3 +140,11 @@ def test_a_saved_solution_keeps_its_C(tmp_path):
     assert loaded.metadata["C"] == pytest.approx(3 / 8)
     assert loaded.predict([[2.5]]).tolist() == ["yes"]
     assert loaded.kkt().ok
+
+
+@pytest.mark.parametrize("kernel", [None, lambda A, B: -np.abs(A - B.T)])
+def test_a_proof_where_all_but_the_tied_rows_can_be_separated(kernel):
+    with pytest.raises(BudgetTooSmallError) as caught:
+        budget_svm([[0], [0], [0], [1], [2]], [1, -1, -1, 1, 1], 1.9, kernel).solve()
+    assert caught.value.least == pytest.approx(2)
+    assert caught.value.alpha[[0, 3, 4]] == pytest.approx([1, 0, 0], abs=1e-8)
