@@ -10,7 +10,6 @@ import contextlib
 import copy
 import re
 from dataclasses import replace
-from itertools import count
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import cvxpy as cp
@@ -22,7 +21,6 @@ from convexlin.arrays.rows import Block, Rows
 from convexlin.declaration import Declaration
 from convexlin.duality.typesetting import typeset
 from convexlin.errors import ConvexlinError
-from convexlin.formulations.parts import sides
 from convexlin.kernels import Gaussian, Kernel, Linear, Polynomial, Precomputed, Sigmoid
 from convexlin.kernels.gram import Gram
 
@@ -91,8 +89,7 @@ def _stand_in(declared: Declaration, conditional: bool) -> Declaration:
         lambda block: [-float(xp.min(block.c)), float(xp.max(block.c))], combine=max
     )
     # No other size in the formulas may be mistaken for the number of rows.
-    taken = {d, *(len(side.index) for side in sides(spec.sides))}
-    m = next(size for size in count(3) if size not in taken)
+    m = len(spec.sides.lower) + 2 if spec.sides else 3 + (d == 3)
     y = np.resize([-1.0, 1.0], m) if spec.loss.classifies else np.arange(m) + 2.0
     data: Any = sp.csr_array(([2.0], ([0], [0])), shape=(m, d))
     kernel = None

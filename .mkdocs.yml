@@ -1,0 +1,66 @@
+site_name: convexlin
+site_description: Convex models of machine learning, with a certificate for every answer
+theme:
+  name: material
+  font: false
+  features: [content.code.copy, navigation.sections]
+exclude_docs: "*.py"
+markdown_extensions:
+  - tables
+  - toc: {permalink: true}
+  - pymdownx.highlight
+  - pymdownx.superfences
+  - pymdownx.arithmatex: {generic: true}
+extra_javascript:
+  - https://cdn.jsdelivr.net/npm/mathjax@3/es5/tex-mml-chtml.js
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          options:
+            show_root_heading: true
+            show_source: false
+            heading_level: 3
+            docstring_options: {warn_unknown_params: false}
+nav:
+  - README.md
+  - Models:
+      - models.md
+      - composing.md
+      - kernel-family.md
+      - estimators.md
+      - hand-written.md
+  - Solving:
+      - solvers.md
+      - certificates.md
+      - limits.md
+      - gpu.md
+      - dask.md
+      - performance.md
+  - Duality:
+      - duality.md
+      - typesetting.md
+  - Files:
+      - command-line.md
+      - files.md
+      - saved-models.md
+  - Teaching:
+      - textbook.md
+      - methods.md
+      - pictures.md
+  - Course:
+      - course/README.md
+      - course/01-least-squares.md
+      - course/02-gradient-descent.md
+      - course/03-logistic-regression.md
+      - course/04-maximum-margin.md
+      - course/05-soft-margin.md
+      - course/06-duality.md
+      - course/07-kernels.md
+      - course/08-common-slips.md
+      - course/09-kernel-family.md
+  - Project:
+      - api.md
+      - comparison.md
+      - architecture.md
