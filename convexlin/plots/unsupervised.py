@@ -101,7 +101,8 @@ def _density(
     title = f"{what} with bandwidth σ = {sigma:.3g}"
     if len(columns) == 1:
         # With the rows among the abscissas, even the narrowest bump is drawn to its top.
-        x = np.union1d(np.linspace(*marks.extent(corners, 0.15)[0], 1200), points)
+        low, high = marks.extent(corners, 0.15)[0]
+        x = np.union1d(np.linspace(low, high, 1200), points)
         curve, look = marginal.density(x[:, None]), style.series(0)
         ax.plot(x, curve, label="estimate", **look.line)
         ax.fill_between(x, curve, color=style.tint(look.colour, 0.14), linewidth=0)

@@ -57,8 +57,9 @@ class Centred:
 
     def columns_times(self, index: np.ndarray, V: np.ndarray) -> np.ndarray:
         """Kc[:, index] V on the host, at the cost of those columns alone."""
-        weights, blocks = self.place.put(V), self.gram.blocks(self.place.put(index, "int64"))
-        image = to_host(self.place.xp.concat([block @ weights for _, block in blocks]))
+        weights = self.place.put(V)
+        parts = self.gram.blocks(self.place.put(index, "int64"), then=lambda K: K @ weights)
+        image = to_host(self.place.xp.concat([part for _, part in parts]))
         shift = self.means - self.means.mean()
         return image - self.means[index] @ V - np.outer(shift, V.sum(axis=0))
 
@@ -114,9 +115,12 @@ def survey(gram: Gram, budget: Budget) -> Centred:
 
 def _row_sums(gram: Gram) -> np.ndarray:
     """Σⱼ Kᵢⱼ, Σⱼ |Kᵢⱼ| and Σⱼ Kᵢⱼ² for every row."""
-    xp, parts = gram.X.place.xp, []
-    for _, block in gram.blocks(gram.every_row):
+    xp = gram.X.place.xp
+
+    def measure(block: Array) -> Array:
         sums = xp.sum(block, axis=1)
         sizes = sums if gram.kernel.nonnegative else xp.sum(abs(block), axis=1)
-        parts.append(xp.stack([sums, sizes, xp.vecdot(block, block)]))
+        return xp.stack([sums, sizes, xp.vecdot(block, block)])
+
+    parts = [part for _, part in gram.blocks(gram.every_row, then=measure)]
     return to_host(xp.concat(parts, axis=1))

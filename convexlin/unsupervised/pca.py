@@ -85,6 +85,9 @@ class KernelPCA(KernelProblem[PCASolution]):
     def n_components(self) -> int:
         return self._k
 
+    def _lifted(self, shift: float) -> float:
+        return shift * self._k
+
     def _declared(self, form: str, K: np.ndarray) -> cp.Problem:
         return (forms.pca_primal if form == "primal" else forms.pca_dual)(K, self._k)
 

@@ -13,7 +13,7 @@ import cvxpy as cp
 import numpy as np
 
 from convexlin.arrays import validate
-from convexlin.arrays.backend import HOST, Place, find_place, to_host
+from convexlin.arrays.backend import EPS, HOST, Place, find_place, to_host
 from convexlin.errors import InputError, NotCertifiedError, NotCertifiedWarning
 from convexlin.kernels import Kernel
 from convexlin.solvers.budget import Budget
@@ -199,6 +199,7 @@ class KernelProblem(ABC, Generic[S]):
             tol=budget.tol,
             assumptions=gram.assumptions,
             progress=bar,
+            lifted=self._lifted(gram.shift) * (1 + 4 * EPS),
         )
         common = {
             "objective": float(min(max(finding.objective, certificate.lower), certificate.upper)),
@@ -235,6 +236,10 @@ class KernelProblem(ABC, Generic[S]):
         if not (ended and all(np.max(np.abs(part)) < _DIVERGED for part in found)):
             return Solved({}, {}, scale, finished)
         return Solved(values, multipliers, scale, finished)
+
+    def _lifted(self, shift: float) -> float:
+        """The most that adding ``shift`` to K's diagonal raises an objective."""
+        return shift * self.n_samples
 
     def _conditioned(self, centred: Centred, scale: float) -> np.ndarray:
         return centred.matrix() / scale

@@ -49,15 +49,21 @@ def follow(
     tol: float,
     assumptions: tuple[str, ...],
     progress: Progress,
+    lifted: float,
 ) -> Outcome:
-    """The last point with its own bound, and from the other side the best bound of any step."""
+    """The last point with its own bound, and from the other side the best bound of any step.
+
+    The findings are for a positive semidefinite K, whose objectives exceed those of the user's K
+    by at most ``lifted``.
+    """
     started, history = time.perf_counter(), list[Step]()
     lower, upper = 0.0, math.inf
     with progress:
         for finding in findings:
             lower = finding.lower if maximizes else max(lower, finding.lower)
             upper = min(upper, finding.upper) if maximizes else finding.upper
-            bounds = Certificate(float(lower), float(upper), tol, assumptions, finding.floor)
+            floor = float(finding.floor + lifted)
+            bounds = Certificate(float(lower - lifted), float(upper), tol, assumptions, floor)
             seconds = time.perf_counter() - started
             history.append(Step(len(history) + 1, seconds, bounds.lower, bounds.upper, bounds.gap))
             progress.tick(finding.solver, len(history), bounds.gap)

@@ -11,9 +11,9 @@ from unsupervised.family_references import (
     top_eigenvalues,
 )
 
-from convexlin.kernels import Gaussian
+from convexlin.kernels import Gaussian, Precomputed
 from convexlin.solvers.budget import Budget
-from convexlin.unsupervised import density, pca, relaxation
+from convexlin.unsupervised import density, kernel_kmeans, kernel_pca, pca, relaxation
 from convexlin.unsupervised.subspace import Subspace
 
 SEEDS = range(30)
@@ -57,6 +57,19 @@ def test_any_columns_bracket_the_eigenvalue_sum(seed):
         for Q in bases(vectors, m, rng):
             space = Subspace.of(centred, Q)
             assert space.at_least(k) <= truth <= space.at_most(k)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_bounds_are_for_the_given_matrix_even_if_float32_made_it_indefinite(seed):
+    X = np.random.default_rng(seed).standard_normal((9, 1))
+    K, H = Gaussian(sigma=3.0)(X).astype(np.float32), np.eye(9) - 1 / 9
+    Kc = H @ K @ H
+    assert np.linalg.eigvalsh(Kc)[0] < -1e-9
+    bounds = kernel_pca(K, Precomputed(), 2).solve().certificate
+    assert bounds.lower <= top_eigenvalues(Kc, 2).sum() <= bounds.upper
+    for k in (1, 2, 3):
+        bounds = kernel_kmeans(K, Precomputed(), k).solve().certificate
+        assert bounds.lower <= scatter(Kc, partitions(9, k)).min() <= bounds.upper
 
 
 def test_the_gap_falls_with_the_square_of_the_error():
