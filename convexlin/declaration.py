@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from convexlin.arrays import labels, validate
-from convexlin.arrays.backend import Array, to_host
+from convexlin.arrays.backend import Array, indicator, to_host
 from convexlin.arrays.lazy import is_dask
 from convexlin.arrays.matrix import Matrix
 from convexlin.arrays.rows import Block, Rows, Vector
@@ -147,6 +147,7 @@ def _read(X: Any, y: Any, sample_weight: Any, loss: Loss, C: float, kernel: Kern
     nonlinear = kernel is not None and not isinstance(kernel, Linear)
     rows = Rows(Block(matrix, matrix.place.put(targets), matrix.place.put(c)), undivided=nonlinear)
 
+    _require_range(rows, loss)
     kept, solved = None if c.all() else np.flatnonzero(c), rows
     if kept is not None:
         block = rows.whole.take(kept)
@@ -171,6 +172,7 @@ def _read_blocks(
     rows, weights, classes = intake.read(
         X, y, sample_weight, None if loss.hard else C, loss.classifies
     )
+    _require_range(rows, loss)
     kept, solved = (None, rows) if sample_weight is None else intake.weighted(rows)
     return _Data(rows, weights, classes, kept, solved)
 
@@ -213,6 +215,26 @@ def _require_shape(X: Matrix, kernel: Kernel | None) -> None:
             f"X has shape {X.shape}, but with Precomputed() it is the Gram matrix, which is "
             "square. Pass k(X, X), or use another kernel.",
             argument="X",
+        )
+
+
+def _require_range(rows: Rows, loss: Loss) -> None:
+    """An objective that underflows would be taken for an exact fit."""
+    xp = rows.place.xp
+    weight, size = rows.reduce(
+        lambda k: [float(xp.max(k.c)), float(xp.max(abs(k.y) * indicator(k.c > 0)))], combine=max
+    )
+    if not 1e-120 <= weight <= 1e120:
+        raise InputError(
+            f"C times sample_weight is at most {weight:g}, but the largest must lie between 1e-120 "
+            "and 1e120 for sums of squares to fit in float64. Rescale the weights.",
+            argument="sample_weight",
+        )
+    if not loss.classifies and size and (size < 1e-120 or weight * size * size < 1e-260):
+        raise InputError(
+            f"y is not zero, yet all within {size:g} of it, and with weights up to {weight:g} its "
+            "squares vanish in float64. Rescale y.",
+            argument="y",
         )
 
 

@@ -18,8 +18,8 @@ from convexlin.declaration import Declaration
 from convexlin.display import Table
 from convexlin.errors import InputError
 from convexlin.results.solution import Solution
-from convexlin.solvers.conic import obstacle, reduction
-from convexlin.solvers.routes import CVXPY_SOLVERS, FORMS, SOLVERS, route
+from convexlin.solvers.conic import reduction
+from convexlin.solvers.routes import CVXPY_SOLVERS, FORMS, HOST_SOLVERS, SOLVERS, obstacle, route
 from convexlin.spec import Point, Spec
 
 _DEFAULT_SOLVERS = ("first_order", *CVXPY_SOLVERS)
@@ -161,13 +161,13 @@ def verify(
     guide = None
     for position, (solver, form) in enumerate(wanted):
         declared = solver in CVXPY_SOLVERS
-        spec, start = host if declared else iterative, time.perf_counter()
+        spec, start = host if solver in HOST_SOLVERS else iterative, time.perf_counter()
         seconds = whole.seconds_left / min(len(wanted) - position, 2)
         if time_limit is None and any(r.certified for r in results if r.solver in CVXPY_SOLVERS):
             seconds = max(_PATIENCE, 3 * max(r.seconds for r in results if r.certified))
         budget = solving.make_budget(tol, time_limit=max(seconds, 0.0))
         way = route(spec, solver, form, budget, guide if declared else None)
-        skipped = obstacle(spec, solver, budget) if declared else None
+        skipped = obstacle(spec, solver, budget)
         if skipped or (whole.expired and results):
             results.append(RouteResult(solver, way.form, *(skipped or ("out of time", ""))))
             continue

@@ -8,6 +8,7 @@ from convexlin.errors import require
 require("dask.array", extra="dask", purpose="Working with data that stays in blocks")
 
 from convexlin.distributed.engine import ClusterError, connect  # noqa: E402
+from convexlin.distributed.files import open_dataset  # noqa: E402
 from convexlin.distributed.program import BlockError  # noqa: E402
 
-__all__ = ["BlockError", "ClusterError", "connect"]
+__all__ = ["BlockError", "ClusterError", "connect", "open_dataset"]

@@ -47,8 +47,8 @@ def add(graph: Graph, label: str, calls: Sequence[tuple[Any, ...]]) -> list[Any]
     return keys
 
 
-def item(graph: Graph, keys: Sequence[Any], position: int) -> list[Any]:
-    """One item of each result, taken where that result is."""
+def item(graph: Graph, keys: Sequence[Any], position: slice) -> list[Any]:
+    """A part of each result, taken where that result is."""
     return add(graph, "convexlin-item", [(itemgetter(position), TaskRef(key)) for key in keys])
 
 

@@ -100,12 +100,13 @@ class Report(NamedTuple):
 
 @dataclass(frozen=True)
 class Merge:
+    """Combines the reports at the head of two results of `execute`."""
+
     combine: bytes
 
-    def __call__(self, first: Report, second: Report) -> Report:
-        return Report(
-            list(map(pickle.loads(self.combine), first.small, second.small)), first.dtypes
-        )
+    def __call__(self, first: tuple[Any, ...], second: tuple[Any, ...]) -> tuple[Report]:
+        small = map(pickle.loads(self.combine), first[0].small, second[0].small)
+        return (Report(list(small), first[0].dtypes),)
 
 
 def execute(

@@ -70,6 +70,7 @@ class DaskRows(Rows, Resident):
         *vectors: Vector,
         combine: Callable[[Any, Any], Any] = operator.add,
         undivided: bool = False,
+        makes_vectors: bool = True,
     ) -> tuple[list[Any], list[Vector]]:
         """With ``undivided``, the function sees each of Dask's blocks whole."""
         inputs = [vector[0] for vector in vectors]
@@ -82,14 +83,26 @@ class DaskRows(Rows, Resident):
             tuple(steps), tuple(slot[v] for v in kept), pack(combine), {**np.geterr()}
         )
         reads = any(v.reads_matrix for v in pending) or self._forecast(function, inputs)[0]
+        keeps = makes_vectors or bool(kept)
         try:
-            (small, dtypes), handles = self._run(program, stored, reads)
+            (small, dtypes), handles = self._run(program, stored, reads, keeps)
         except MatrixNeededError:
-            (small, dtypes), handles = self._run(program, stored, True)
+            (small, dtypes), handles = self._run(program, stored, True, keeps)
         made = [*kept, *(Remote(None) for _ in dtypes[len(kept) :])]
         for position, (vector, dtype) in enumerate(zip(made, dtypes, strict=True), start=1):
             vector.settle(handles, position, dtype)
         return small, [[vector] for vector in made[len(kept) :]]
+
+    def reduce(
+        self,
+        function: Callable[..., Sequence[Any]],
+        *vectors: Vector,
+        combine: Callable[[Any, Any], Any] = operator.add,
+    ) -> list[Any]:
+        def step(*arguments: Any) -> tuple[Sequence[Any], tuple[()]]:
+            return function(*arguments), ()
+
+        return self.sweep(step, *vectors, combine=combine, makes_vectors=False)[0]
 
     def map(self, function: Callable[..., Array], *vectors: Vector) -> Vector:
         def step(*arguments: Any) -> tuple[tuple[()], tuple[Array]]:
@@ -104,7 +117,9 @@ class DaskRows(Rows, Resident):
         dtypes = [] if self.store.held else rehearse(function, [v.dtype for v in inputs])
         return dtypes is None, dtypes[0] if dtypes else np.dtype(float)
 
-    def _run(self, program: Program, stored: list[Remote], reads: bool) -> tuple[Any, list[Any]]:
+    def _run(
+        self, program: Program, stored: list[Remote], reads: bool, keeps: bool
+    ) -> tuple[Any, list[Any]]:
         store, engine = self.store, self.store.engine
         graph = dict(store.graph) if reads else {}
         shared: Any = program
@@ -123,10 +138,12 @@ class DaskRows(Rows, Resident):
             for i in range(len(self.sizes))
         ]
         keys, merge = add(graph, "convexlin-sweep", calls), Merge(program.combine)
+        # On a cluster, a second task parts the report from the vectors, which must not travel.
+        heads = item(graph, keys, slice(1)) if keeps and engine.client is not None else keys
         with blaming(engine, store.sources if reads else ()):
-            reports, handles = engine.run(graph, tree(graph, item(graph, keys, 0), merge), keys)
+            reports, handles = engine.run(graph, tree(graph, heads, merge), keys if keeps else ())
         with np.errstate(**program.errors):
-            return reduce(merge, reports), handles
+            return reduce(merge, reports)[0], handles
 
     def _stored(self, vector: Vector) -> Remote:
         if vector[0].pending:
