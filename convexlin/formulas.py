@@ -53,7 +53,7 @@ def problems(model: Model) -> dict[str, list[Line]]:
         found[name] = [Line(*row) for row in cells]
         if declared.kernel:
             signed = name == "Dual" and model.loss.classifies
-            found[name] += _kernel_lines(declared, signed, tested)
+            found[name] += _kernel_lines(declared, signed, "K_{c}" in code, tested)
         if r" c \in " in code:
             factor = "" if model.C == 1 else f" times {model.C:g}"
             found[name].append(Line("", rf"\text{{(}}c\text{{ holds the sample weights{factor})}}"))
@@ -101,10 +101,15 @@ def _stand_in(declared: Declaration, conditional: bool) -> Declaration:
     return Declaration(rows, None, spec, kernel, False, None, declared.classes, None)
 
 
-def _kernel_lines(declared: Declaration, signed: bool, tested: Gram | None) -> list[Line]:
+def _kernel_lines(
+    declared: Declaration, signed: bool, centred: bool, tested: Gram | None
+) -> list[Line]:
     assert declared.kernel
     entry = r"Q_{ij} = y_{i} y_{j} \, " if signed else "K_{ij} = "
     lines = [Line(r"\text{where}", entry + _kernel_entry(declared.kernel))]
+    if centred:
+        remark = r"K_{c} \text{ is } K \text{ with its rows and columns centred}"
+        lines.append(Line("", remark))
     if tested is None and declared.unchecked.gram:
         lines.append(Line("", r"\text{(if the kernel is positive semidefinite)}"))
     return lines

@@ -51,6 +51,7 @@ def draw_boundary(ax: Axes, solution: Solution, scene: Scene) -> None:
         _on_a_line(ax, solution, scene, points)
         return
     box = marks.frame(ax, points)
+    marks.draw_classes(ax, scene, points)
     grid = marks.evaluate(solution.decision_function, box, 160 if solution.w is None else 12)
     if solution._predictor.probabilistic:
         _probabilities(ax, grid, scene)
@@ -65,7 +66,6 @@ def draw_boundary(ax: Axes, solution: Solution, scene: Scene) -> None:
     else:
         _shade(ax, grid, [0], [0.12])
         marks.draw_levels(ax, grid, [0], "boundary: f = 0", **BOUNDARY)
-    marks.draw_classes(ax, scene, points)
     style.finish(ax, summary(solution, scene), *scene.features)
 
 
@@ -112,7 +112,7 @@ def _probabilities(ax: Axes, grid: marks.Grid, scene: Scene) -> None:
 def _on_a_line(ax: Axes, solution: Solution, scene: Scene, points: np.ndarray) -> None:
     """With one feature, the second axis is free to show the score or the probability."""
     assert scene.classes
-    x = np.linspace(*marks.extent(points)[0], 400)
+    x = marks.across(points)
     scores, y = solution.decision_function(x[:, None]), scene.y[scene.shown]
     if solution._predictor.probabilistic:
         name, curve, heights = f"probability of {scene.classes[1]}", expit(scores), (y + 1) / 2
@@ -125,8 +125,8 @@ def _on_a_line(ax: Axes, solution: Solution, scene: Scene, points: np.ndarray) -
             ax.axhline(1, **MARGIN)
             fitted = scene.scores[scene.shown]
             short = 1 - y * fitted > _VISIBLE_SLACK
-            ends = (np.column_stack([points, height])[short] for height in (y, fitted))
-            marks.draw_segments(ax, *ends, "slack ξ")
+            starts, ends = (np.column_stack([points, height])[short] for height in (y, fitted))
+            marks.draw_segments(ax, starts, ends, "slack ξ")
     ax.plot(x, curve, **BOUNDARY, label="fit")
     if np.ptp(scores) > 1e-9:
         for i in np.flatnonzero(np.diff(scores > 0)):

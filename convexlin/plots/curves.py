@@ -3,19 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from convexlin.errors import InputError
 from convexlin.losses import Hinge, Logistic, Loss
+from convexlin.paths import Path
 from convexlin.plots import scene, style
 from convexlin.plots.style import GREY, INK, Axes
 from convexlin.results.solution import Solution
 from convexlin.verify import Report
-
-if TYPE_CHECKING:
-    from convexlin.paths import Path
 
 _MOST_NAMED = 7
 _ROUNDING = 1e-16
@@ -53,16 +51,14 @@ def plot_path(path: Path, ax: Axes | None = None) -> Axes:
     >>> plot_path(model.path(lam=[0.1, 1, 10])).get_legend_handles_labels()[1]
     ['x₁', 'x₂']
     """
-    from convexlin.paths import Path
-
-    if not isinstance(path, Path) or path.solutions[0].w is None:
+    if not isinstance(path, Path) or not path or (w := path.w) is None:
         raise InputError(
             "plot_path needs what model.path(...) returns, for a model without a nonlinear kernel. "
             "To compare kernel models, use plot_fits.",
             argument="path",
         )
     order = np.argsort(path.values)
-    values, w = np.asarray(path.values)[order], np.array([s.w for s in path.solutions])[order]
+    values, w = path.values[order], w[order]
     size, ax = np.abs(w).max(axis=0), style.axes(ax)
     ranked = np.argsort(-size, kind="stable")
     names = style.feature_labels(path.solutions[0].feature_names, len(size), ranked[:_MOST_NAMED])
@@ -102,6 +98,8 @@ def plot_bounds(solution: Solution, ax: Axes | None = None) -> Axes:
     ax.fill_between(steps, lower, upper, label="the optimum is in here", **band)
     if np.isfinite(upper[-1]) and np.nanmax(upper) > 3 * upper[-1] > 0:
         ax.set_ylim(-0.05 * upper[-1], 3 * upper[-1])  # a wild start would flatten the rest
+    elif np.ptp(ax.get_ylim()) < 0.1 * lower[-1]:  # rounding must not look like a wide gap
+        ax.set_ylim(0.9 * lower[-1], 1.1 * lower[-1])
     _count_iterations(ax, steps)
     bounds = solution.certificate
     end = "an exact fit" if bounds.exact_fit else f"a gap of {bounds.gap:.1e}"

@@ -56,11 +56,11 @@ def plot_descent(
 
     ax = style.axes(ax)
     grid = marks.evaluate(height, box, 60 if objective.rows.X.entries < 1e5 else 20)
-    levels = grid.values.min() + np.ptp(grid.values) * np.linspace(0.04, 0.95, 13) ** 2.5
+    levels = grid.values.min() + np.ptp(grid.values) * np.linspace(0.08, 0.95, 13) ** 2.5
     line = {"color": "#b4b4b4", "linewidth": 0.8, "linestyle": "-"}
     marks.draw_levels(ax, grid, levels.tolist(), "equal objective", **line)
     for k, (run, name) in enumerate(zip(runs, _names(runs), strict=True)):
-        path = run.iterates[np.abs(run.iterates - centre).max(axis=1) < 1e4 * spans.max()]
+        path = run.iterates[: len(_in_view(run, centre)) + 1]
         look = _look(k) | {"linewidth": 1.2, "markevery": slice(0, 60), "markersize": 3.5}
         ax.plot(*path[:, index].T, label=name, zorder=3 + 1 / (k + 1), **look)
     starts = np.array([run.iterates[0, index] for run in runs])
@@ -115,6 +115,8 @@ def plot_convergence(traces: Trace | Sequence[Trace], ax: Axes | None = None) ->
     ax.xaxis.get_major_locator().set_params(integer=True)
     ax.grid(axis="y", color=GREY, alpha=0.2)
     if any(counts):
+        ax.set_ylim(bottom=0)
+        ax.yaxis.get_major_locator().set_params(integer=True)
         words = "The perceptron, mistake by mistake", "update", "misclassified rows"
     elif measured:
         words = "Distance from the certified optimum", "step", "objective − optimum"
@@ -144,7 +146,7 @@ def _in_view(run: Trace, centre: np.ndarray) -> np.ndarray:
     if run.status != "diverged":
         return run.iterates
     distance = np.abs(run.iterates - centre).max(axis=1)
-    return run.iterates[distance <= 2 * distance[0]]
+    return run.iterates[np.logical_and.accumulate(distance <= 2 * distance[0])]
 
 
 def _pair(pair: Any, size: int) -> list[int]:

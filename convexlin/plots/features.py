@@ -64,10 +64,11 @@ def plot_lift(
         if flat:
             box = marks.extent(lifted)
             ax.set(aspect="auto", xlim=box[0], ylim=box[1])
-            x = np.linspace(*box[0], 200)[:, None]
+            x = marks.across(lifted)[:, None]
             ax.plot(*lift(x).T, ":", color=style.GREY, label="where any x lands", zorder=1)
     title = f"With {label} as a feature, {verdict} the classes"
-    style.add_legend(style.finish(ax, title, *rows.features, label))
+    names = [*rows.features, label]
+    style.add_legend(style.finish(ax, title, *names))
     return ax
 
 

@@ -89,6 +89,12 @@ def extent(points: np.ndarray, padding: float = 0.08) -> np.ndarray:
     return np.column_stack([low - room, high + room])
 
 
+def across(points: np.ndarray, padding: float = 0.08) -> np.ndarray:
+    """Places along the first feature at which to draw a curve."""
+    low, high = extent(points, padding)[0]
+    return np.linspace(low, high, 400)
+
+
 def frame(ax: Axes, points: np.ndarray) -> np.ndarray:
     """Fix the limits of a plane. Like scales are drawn alike, so that right angles look right."""
     box = extent(points, 0.08 if len(points) > 12 else 0.2)

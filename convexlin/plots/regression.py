@@ -12,7 +12,7 @@ from convexlin.results.solution import Solution
 
 def draw_curve(ax: Axes, solution: Solution, scene: Scene) -> None:
     points = scene.coordinates('kind="curve"', 1)
-    x = np.linspace(*marks.extent(points, 0.03)[0], 400)
+    x = marks.across(points, 0.03)
     curve, colour = solution.decision_function(x[:, None]), style.series(1).colour
     _observations(ax, scene, points)
     ax.plot(x, curve, color=colour, linewidth=2, label="fit f(x)", zorder=4)
@@ -52,4 +52,6 @@ def _observations(ax: Axes, scene: Scene, points: np.ndarray) -> None:
 
 def _summary(scene: Scene) -> str:
     error = np.sqrt(np.mean((scene.y - scene.scores) ** 2))
-    return f"Root mean square residual {error:.3g} on {len(scene.y):,} rows"
+    return (
+        f"Root mean square residual {error:.3g} on {len(scene.y):,} row{'s' * (len(scene.y) > 1)}"
+    )

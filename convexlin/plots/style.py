@@ -119,10 +119,12 @@ def text(value: Any, longest: int = _LONGEST_TEXT) -> str:
 
 
 def feature_name(names: Sequence[Hashable] | None, d: int, j: int) -> str:
-    """Column j's name, or x₁, x₂, ... as a textbook has them."""
+    """Column j's name. A few unnamed ones are x₁, x₂, ..., and many go by their index in w."""
     if names is not None:
         return str(names[j])
-    return "x" if d == 1 else f"x{j + 1}".translate(str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉"))
+    if d > 9:
+        return f"column {j}"
+    return "x" if d == 1 else "x" + "₁₂₃₄₅₆₇₈₉"[j]
 
 
 def feature_labels(names: Sequence[Hashable] | None, d: int, index: Any = None) -> list[str]:
@@ -150,44 +152,54 @@ def key(ax: Axes, label: str, **look: Any) -> None:
 
 
 def add_legend(*all_axes: Axes) -> None:
-    """One legend for some axes: below them if the figure's layout makes room, else within."""
+    """One legend for some axes, below them, where it hides no data."""
     entries: dict[str, Any] = {}
     for ax in all_axes:
         handles, labels = ax.get_legend_handles_labels()
         entries |= dict(zip(labels, handles, strict=True))
     if not entries:
         return
-    ax, figure = all_axes[0], all_axes[0].figure
-    content = {"handles": list(entries.values()), "labels": list(entries), "fontsize": "small"}
-    if not isinstance(figure.get_layout_engine(), _constrained()):
-        ax.legend(**content, loc="best", framealpha=0.85)
-        return
-    shared = len(all_axes) > 1 and len(all_axes) == len(figure.axes)
-    siblings = ax.get_gridspec().ncols if ax.get_gridspec() and not shared else 1
-    inches = 0.9 * figure.bbox.width / figure.dpi / siblings
-    widths = [0.55 + 0.062 * len(label) for label in entries]
-    columns = max(
-        count
-        for count in range(1, len(widths) + 1)
-        if count == 1 or sum(map(max, np.array_split(widths, count))) <= inches
-    )
-    content |= {"ncols": columns, "frameon": False, "columnspacing": 1.2}
+    ax = all_axes[len(all_axes) // 2]
+    figure, engine = ax.figure, ax.figure.get_layout_engine()
+    managed = isinstance(engine, matplotlib("layout_engine").ConstrainedLayoutEngine)
+    shared = managed and len(figure.axes) == len(all_axes) > 1
+    share = 0.9 if shared else 1.15 * ax.get_position(original=True).width
+    columns = _columns(list(entries), share * figure.bbox.width / figure.dpi)
+    content = {"handles": list(entries.values()), "labels": list(entries), "ncols": columns}
+    content |= {"fontsize": "small", "frameon": False, "columnspacing": 1.2}
     if shared:
         figure.legend(**content, loc="outside lower center")
     else:
-        drop = 0.1 if is_3d(ax) else 0.48
+        drop = 0.2 if is_3d(ax) else 0.48
         below = matplotlib("transforms").ScaledTranslation(0, -drop, figure.dpi_scale_trans)
         anchor = {"bbox_to_anchor": (0.5, 0), "bbox_transform": ax.transAxes + below}
         ax.legend(**content, loc="upper center", **anchor)
-    if ax.get_aspect() != "auto":
+    if not managed:
+        for each in all_axes:
+            _make_room(each, inches=0.1 + 0.2 * -(-len(entries) // columns))
+    elif ax.get_aspect() != "auto":
         # Axes of a fixed shape need more rounds of layout than saving does, or text is cut off.
         with warnings.catch_warnings(action="ignore"):  # saving will give the same warnings
             for _ in range(2):
-                figure.get_layout_engine().execute(figure.canvas.figure)
+                engine.execute(figure.canvas.figure)
 
 
-def _constrained() -> type:
-    return matplotlib("layout_engine").ConstrainedLayoutEngine
+def _columns(labels: list[str], inches: float) -> int:
+    """The fewest columns with which a legend has the fewest lines that fit the width."""
+    widths = [0.55 + 0.062 * len(label) for label in labels]
+    for lines in range(1, len(labels)):
+        if sum(map(max, np.array_split(widths, count := -(-len(labels) // lines)))) <= inches:
+            return count
+    return 1
+
+
+def _make_room(ax: Axes, inches: float) -> None:
+    """Raise the foot of axes that no layout moves. Drawing on them again raises it no further."""
+    if (cell := ax.get_subplotspec()) is not None:
+        left, foot, width, height = cell.get_position(ax.figure).bounds
+        lift = min(inches * ax.figure.dpi / ax.figure.bbox.height, height / 2)
+        ax.set_position([left, foot + lift, width, height - lift])
+        ax.set_in_layout(True)  # so that a later tight_layout() still arranges them
 
 
 def tint(colour: str, strength: float) -> tuple[float, ...]:

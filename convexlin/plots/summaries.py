@@ -25,9 +25,11 @@ def draw_scores(ax: Axes, solution: Solution, scene: Scene) -> None:
     for k, name in enumerate(scene.classes):
         colour, _, dashes = style.series(k)
         members = np.clip(scene.scores[(scene.y > 0) == k], edges[0], edges[-1])
-        look = {"facecolor": (colour, 0.3), "edgecolor": colour, "linestyle": dashes}
+        # In an SVG file, hatching in the colour of the face would vanish.
+        edge = tuple(0.6 * part for part in style.tint(colour, 1))
+        look = {"facecolor": (colour, 0.35), "edgecolor": edge, "linestyle": dashes}
         counts = np.histogram(members, edges)[0]
-        ax.stairs(counts, edges, fill=True, linewidth=1.2, hatch="///" * k, label=name, **look)
+        ax.stairs(counts, edges, fill=True, linewidth=1, hatch="///" * k, label=name, **look)
     ax.axvline(0, **boundary.BOUNDARY, label="boundary: f = 0")
     if boundary.has_margins(solution, scene):
         ax.axvline(-1, **boundary.MARGIN, label="margins: f = ±1")
@@ -64,7 +66,7 @@ def draw_multipliers(ax: Axes, solution: Solution, scene: Scene) -> None:
     """Complementary slackness: each row's α is a slope of its loss at its margin or residual."""
     fitted = training(solution)
     assert fitted
-    alpha = fitted.declaration.compress(np.asarray(solution.alpha))
+    alpha = np.asarray(fitted.declaration.compress(solution.alpha))
     if scene.classes:
         place, name = scene.y * scene.scores, "margin y f(x)"
         if boundary.has_margins(solution, scene):

@@ -90,7 +90,10 @@ def _overlap(model: Model, error: NotSeparableError, weights: np.ndarray) -> Ite
         shown = scene.of_data(X, declared.classes[(y > 0).astype(int)])
         shown = replace(shown, features=style.feature_labels(declared.names, 2))
         draw = partial(
-            hulls.draw_overlap, rows=shown, everything=X, weights=declared.compress(weights)
+            hulls.draw_overlap,
+            rows=shown,
+            everything=X,
+            weights=np.asarray(declared.compress(weights)),
         )
         caption = "The convex hull of a class holds every weighted mean of its rows."
         parts.append(pictures.figure(draw, caption))
