@@ -56,7 +56,8 @@ def run(script: Path) -> Lesson:
     plt.switch_backend("Agg")
     plt.close("all")
     source = f"examples/course/{script.name}"
-    parts, figures = [f"{NOTICE} {source} by docs/course/build.py. -->"], {}
+    parts = [f"{NOTICE} {source} by docs/course/build.py. -->"]
+    figures: dict[str, Any] = {}
     names: dict[str, Any] = {"__name__": "__main__", "__file__": str(script)}
     for marker, offset, body in cells(script):
         if "[markdown]" in marker:

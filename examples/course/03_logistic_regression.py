@@ -20,15 +20,15 @@ import convexlin as cl
 from convexlin import methods, textbook
 
 rng = np.random.default_rng(3)
-X = pd.DataFrame({"age": rng.normal(55, 10, 80), "blood pressure": rng.normal(130, 15, 80)})
-true_risk = expit(0.15 * (X["age"] - 55) + 0.08 * (X["blood pressure"] - 130))
+X = pd.DataFrame({"age": rng.normal(55, 10, 80), "cholesterol": rng.normal(5.7, 1, 80)})
+true_risk = expit(0.15 * (X["age"] - 55) + 1.2 * (X["cholesterol"] - 5.7))
 y = np.where(rng.random(80) < true_risk, 1, -1)  # +1: a heart attack within ten years
 
 model = cl.logistic_regression(X, y, C=1)
 fit = model.solve()
-print(f"risk at age 65 with pressure 140: {fit.predict_proba([[65, 140]])[0, 1]:.2f}")
+print(f"risk at age 65 with cholesterol 6.2 mmol/L: {fit.predict_proba([[65, 6.2]])[0, 1]:.2f}")
 print(f"each year multiplies the odds by {np.exp(fit.w[0]):.2f}")
-fit.plot().set(xlim=(22, 92), aspect="auto")
+fit.plot()
 plt.show()
 
 # %% [markdown]
