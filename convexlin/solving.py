@@ -111,14 +111,14 @@ def shortfall(solution: Solution, state: Run) -> str:
     )
     if state.stop != "stalled":
         return f"{reached}, short of tol={bounds.tol:g}, at the {state.stop}. Raise {state.stop}."
-    advice = _advice(state.referee, solution.solver)
+    advice = _advice(state)
     return f"{reached}, and {solution.solver} cannot bring it to tol={bounds.tol:g}. {advice}"
 
 
-def _advice(referee: Referee, solver: str) -> str:
+def _advice(state: Run) -> str:
     """The likeliest cause of a stall, as something that the user can change."""
-    spec = referee.spec
-    other = 'Try solver="auto", which takes several routes. ' if solver == "osqp" else ""
+    referee, spec = state.referee, state.referee.spec
+    other = 'solver="auto" tries several routes. ' if len(state.tried) == 1 else ""
     if referee.tol < 1e-10:
         return "That is near the rounding of float64; raise tol."
     if spec.gram:
@@ -152,10 +152,15 @@ def _advice(referee: Referee, solver: str) -> str:
                 f"{other}Column {wide} varies {spread[wide] / spread[narrow]:.0e} times as much as "
                 f"column {narrow}. Rescale the columns to similar sizes."
             )
+    if spec.unpenalized and referee.basis.condition < 1e6:
+        return (
+            f"{other}The fit is so nearly perfect, or the classes so nearly separated, that the "
+            "loss is of the size of its rounding. Add a small penalty, or raise tol."
+        )
     if spec.unpenalized:
         return (
             f"{other}The columns are nearly dependent (condition number "
-            f"{referee.basis.condition:.0e}) or the fit is nearly perfect. Drop or rescale "
+            f"{referee.basis.condition:.0e}). Drop or rescale "
             "redundant columns, or add a small penalty."
         )
     return (

@@ -14,13 +14,14 @@ are positive on rows of full rank, which no direction of separation allows.
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from convexlin.arrays.backend import EPS, Array, clip, indicator
 from convexlin.arrays.factor import gram_matrix
-from convexlin.arrays.rows import Block, Vector
+from convexlin.arrays.rows import Block, Rows, Vector
 from convexlin.certificate import lower
 from convexlin.certificate.basis import Basis, basis_of, column_units, find_basis, transformed
 from convexlin.certificate.upper import Scores, summing_error
@@ -32,6 +33,32 @@ class Binding(NamedTuple):
 
     rows: np.ndarray
     scale: np.ndarray
+
+
+def support_bound(
+    spec: Spec, w: np.ndarray, scores: Scores, given: lower.Dual, precise: bool
+) -> lower.Dual | None:
+    """The same bound from the rows with a multiplier alone; the others only add to the loss.
+
+    Those rows have no room, so a direction that only they see would defeat `projected_bound`.
+    """
+    rows = spec.rows
+    (largest,) = rows.reduce(lambda _, u: [float(rows.place.xp.max(abs(u)))], given.u, combine=max)
+    mask = rows.map(lambda _, u: abs(u) > 1e-7 * largest, given.u)
+    (count,) = rows.sums(lambda _, kept: [indicator(kept)], mask)
+    if not (spec.loss.attains_minimum and 0 < count < rows.n and count <= rows.most_selected):
+        return None
+    chosen, parts = rows.select(mask, given.u, *scores)
+    support = replace(spec, rows=Rows(chosen))
+    if not basis_of(support).trusted:
+        return None
+    u, *part = map(support.rows.split, parts)
+    found = projected_bound(support, w, Scores(*part), given._replace(u=u), precise)
+    notes = tuple(f"on the rows with a multiplier, {note}" for note in found.assumptions)
+    return found._replace(
+        u=rows.scatter(mask, support.rows.join(found.u), rows.map(lambda block: 0 * block.y)),
+        assumptions=notes,
+    )
 
 
 def projected_bound(

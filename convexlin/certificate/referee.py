@@ -17,7 +17,7 @@ from convexlin.certificate.basis import Basis, basis_of, can_factor
 from convexlin.certificate.certificate import Certificate
 from convexlin.certificate.kernel import kernel_bounds
 from convexlin.certificate.lower import Dual
-from convexlin.certificate.projection import projected_bound
+from convexlin.certificate.projection import projected_bound, support_bound
 from convexlin.spec import Point, Spec
 
 _CHEAP = 300_000
@@ -180,3 +180,5 @@ class Referee:
         if (spec.unpenalized or precise) and can_factor(spec) and self.basis.trusted:
             with contextlib.suppress(np.linalg.LinAlgError):  # the point was not finite
                 yield projected_bound(spec, w, scores, given, precise)
+                if precise and (dual := support_bound(spec, w, scores, given, precise)):
+                    yield dual

@@ -43,6 +43,7 @@ class Run:
     stop: str = "stalled"
     iterations: int = 0
     history: list[Step] = field(default_factory=list)
+    tried: list[Route] = field(default_factory=list)
     _started: float = field(default_factory=time.perf_counter)
     _searched: bool = False
 
@@ -54,6 +55,7 @@ class Run:
         """Try the routes in turn, until one certifies or a limit is reached."""
         with np.errstate(all="ignore"), self.progress:
             for route in routes:
+                self.tried.append(route)
                 self._follow(route)
                 if self.certified or self.stop != "stalled":
                     break

@@ -51,7 +51,7 @@ def kernel_lagrangian(spec: Spec, start: Point | None, budget: Budget) -> Iterat
         point = Point(None, b, rows.split(slopes), None, gap / size, sigma)
         if loss.smooth and steps:  # known before the costly direction is
             yield point
-        d_beta, db = _direction(gram, residual, imbalance, c * h, lam, budget)
+        d_beta, db = _direction(gram, residual, imbalance, c @ abs(u), c * h, lam, budget)
         K_d = gram.times(d_beta)
         dz = K_d + db
         linear, quadratic, start_slope = read(
@@ -95,15 +95,17 @@ def _along(
 
 
 def _direction(
-    gram: Gram, residual: Array, imbalance: Array, h: Array, lam: float, budget: Budget
+    gram: Gram, residual: Array, imbalance: Array, mass: Array, h: Array, lam: float, budget: Budget
 ) -> tuple[Array, Array]:
-    """Newton's step for β and b. ``imbalance`` is the gradient in b, or None without one."""
+    """Newton's step for β and b. ``imbalance`` is the gradient in b, if any; ``mass`` is ‖a‖₁."""
     xp = gram.X.place.xp
     curved = h > 1e-12 * xp.max(h)
     band = xp.nonzero(curved)[0]
     d_beta = -residual * indicator(~curved) / (2 * lam)
     if band.shape[0] == 0:
-        return d_beta, 0.0 if imbalance is None else -imbalance * gram.typical / (2 * lam)
+        # No row is curved, so b has no curvature: it moves alone, as far as the line search finds.
+        lopsided = imbalance is not None and abs(imbalance) > 1e-12 * mass
+        return (0 * d_beta, -xp.sign(imbalance)) if lopsided else (d_beta, 0.0)
     h_band = xp.take(h, band)
     right = -xp.take(residual, band) / h_band - xp.take(gram.times(d_beta), band)
     solve = _band_solver(gram, band, 2 * lam / h_band, budget)
