@@ -76,9 +76,8 @@ assert all(run.mistakes <= run.bound for run in runs)
 # %%
 corners, parity = [[1, 1], [-1, -1], [1, -1], [-1, 1]], [1, 1, -1, -1]
 stuck = methods.perceptron(corners, parity, max_iter=200)
-print(
-    f"{stuck.status} after {stuck.mistakes} mistakes; in both hulls: {stuck.witness.point.round(9) + 0}"
-)
+print(f"{stuck.status} after {stuck.mistakes} mistakes")
+print("in both hulls:", stuck.witness.point.round(9) + 0)
 assert isinstance(stuck.witness, cl.NotSeparableError)
 
 _, (left, right) = plt.subplots(1, 2, figsize=(10.5, 5), layout="constrained")
