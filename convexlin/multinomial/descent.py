@@ -28,16 +28,15 @@ class Descent:
     """The unknowns are one vector: for each class its coefficients, then its intercept."""
 
     def __init__(self, spec: SoftmaxSpec, budget: Budget, start: Point | None = None) -> None:
-        self.spec, self.budget, self.rows = spec, budget, spec.rows
         place, self.xp = spec.rows.place, spec.rows.place.xp
+        self.shift, spec = place.put(spec.shift), spec.centred
+        self.spec, self.budget, self.rows = spec, budget, spec.rows
         self.origin, self.unit = place.put(spec.origin), place.put(spec.unit)
         if start is None:
             shares = to_host(self.rows.reduce(lambda block, own: [own @ block.c], spec.own)[0])
             b = np.log(shares / shares.max()) * spec.intercept
             start = Point(np.zeros((spec.k, self.rows.d)), b - b.mean())
-        self.W, self.b = place.put(start.w), place.put(start.b)
-        self.m = self.rows.map(lambda block, own: margins(block.X, own, self.W, self.b), spec.own)
-        self._evaluate_loss()
+        self._move_to(place.put(start.w), place.put(start.b) + place.put(start.w) @ self.shift)
         # At first the envelope rounds off the kink over about one unit of the scores.
         self.sigma = (spec.penalty.kink or 1.0) * self.unit + 0 * self.W
         self.V = 0 * self.W
@@ -47,12 +46,13 @@ class Descent:
     def points(self, patience: int = 30) -> Iterator[Point]:
         """One point per step, until ``patience`` steps in a row have gained nothing."""
         memory, age, idle = Memory(_PAIRS), math.inf, 0
-        best, lowest, first = math.inf, math.inf, self.loss
-        guide, steps = None, 0
+        best, first = math.inf, self.loss
+        guide, steps, damping = None, 0, 0.0 if self.spec.penalty.quadratic else 1e-2
         while idle < patience and self.loss > 1e-60 * first:
             proximal, slope, curvature = self._penalty(self.W)
             if guide is None or age >= min(guide.cost, 2 + steps / 2):
-                guide = build(self.spec, State(self.W, self.b, self.q, curvature), self.budget)
+                state = State(self.W, self.b, self.q, curvature + damping * self.sigma)
+                guide = build(self.spec, state, self.budget)
                 age = 0
                 if guide.exact:
                     memory.clear()
@@ -67,23 +67,34 @@ class Descent:
             if not math.isfinite(objective + decrement):
                 return
             estimate = (abs(decrement) + self._gap(proximal, penalty)) / objective + 1e-30
-            gained = estimate < best / 2 or objective < lowest * (1 - 1e-10)
-            idle, best = (0, min(best, estimate)) if gained else (idle + 1, best)
-            lowest = min(lowest, objective)
-            b = self.b + (self.W - proximal) @ self.origin
+            b = self._intercept_for(proximal) - proximal @ self.shift
             yield Point(proximal, b, self.q, estimate=estimate)
-            age, steps = age + 1, steps + 1
+            age, steps, t = age + 1, steps + 1, 0.0
             if decrement > 0:
                 t, end = self._step(direction, -decrement)
                 change = self._gradient(self._penalty(self.W)[1]) - gradient
                 memory.add(t * direction, change, t * (end + decrement))
             else:
                 memory.clear()
+            gained = estimate < best / 2 or t * decrement > 1e-13 * objective
+            idle, best = (0, min(best, estimate)) if gained else (idle + 1, best)
+            # Away from its kinks the penalty is flat, and a short step says that one was hit.
+            damping = min(damping * 4, 1.0) if t < 0.3 else damping / 2
             if decrement < 0.1 * moved:
-                self.V = self._penalty(self.W)[1]
+                proximal, self.V, _ = self._penalty(self.W)
+                self._move_to(proximal, self._intercept_for(proximal))
                 self.sigma = self.xp.minimum(_GROWTH * self.sigma, self._stiffest())
                 memory.clear()
                 age = math.inf
+
+    def _move_to(self, W: Array, b: Array) -> None:
+        self.W, self.b = W, b
+        self.m = self.rows.map(lambda block, own: margins(block.X, own, W, b), self.spec.own)
+        self._evaluate_loss()
+
+    def _intercept_for(self, W: Array) -> Array:
+        """The b that leaves the mean row's scores as they are now."""
+        return self.b + (self.W - W) @ self.origin
 
     def _stiffest(self) -> Array:
         """Well above the loss's own curvature, a larger σ only makes the smooth problem harder."""

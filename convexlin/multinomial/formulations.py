@@ -35,7 +35,8 @@ def primal(spec: SoftmaxSpec) -> Formulation:
 def dual(spec: SoftmaxSpec, *, for_solver: bool = False) -> Formulation:
     """With ``for_solver``, V gets a variable of its own, whose constraint carries W."""
     X, Y, c = _constants(spec)
-    P = cp.Variable((spec.rows.n, spec.k), name="P")
+    # The entropy implies P >= 0, but a solver's -1e-12 would make CVXPY report the value -inf.
+    P = cp.Variable((spec.rows.n, spec.k), name="P", nonneg=not for_solver)
     A = scaled(c if is_scalar(c) else c[:, None], Y - P)
     balance = (cp.sum(A, axis=0) == 0).set_label("intercept")
     constraints = [(cp.sum(P, axis=1) == 1).set_label("simplex"), *[balance] * spec.intercept]

@@ -97,6 +97,7 @@ def loss_part(spec: SoftmaxSpec, margins: Margins, q: Vector, reach: Vector) -> 
     """The first sum, at the worst of q ± ``reach``; -∞ unless all of those are probabilities.
 
     Each of its terms is concave in one number, and so least at an end of that number's interval.
+    A multiple of Σ q moves from one term to the other, which leaves both flat at the optimum.
     """
     xp = spec.rows.place.xp
 
@@ -107,10 +108,11 @@ def loss_part(spec: SoftmaxSpec, margins: Margins, q: Vector, reach: Vector) -> 
         least, most = least * (1 - spec.k * EPS), most * (1 + spec.k * EPS)
         outside = (xp.min(low, axis=0) < 0) | (most > 1)
         entropy = _entr(low), _entr(high)
-        wrong = xp.minimum(low * m + entropy[0], high * m + entropy[1])
-        right = xp.minimum(_entr_of_rest(least), _entr_of_rest(most))
+        tilt = -1 - xp.log1p(-clip(most, 0.0, 1 - EPS))
+        wrong = xp.minimum(low * (m - tilt) + entropy[0], high * (m - tilt) + entropy[1])
+        right = xp.minimum(*(end * tilt + _entr_of_rest(end) for end in (least, most)))
         value = xp.sum(wrong, axis=0) + right - margins.error @ high
-        size = xp.sum(high * abs(m) + xp.maximum(*entropy), axis=0) + right
+        size = xp.sum(high * abs(m) + xp.maximum(*entropy), axis=0) + most * (2 * abs(tilt) + 1)
         return [block.c * value, block.c * size, indicator(outside)]
 
     value, size, outside = spec.rows.sums(totals, q, reach, margins.value)

@@ -12,7 +12,7 @@ from convexlin.arrays.backend import EPS, HOST, Array, read, to_host
 from convexlin.arrays.matrix import as_matrix
 from convexlin.arrays.rows import Block, Rows, Vector
 from convexlin.certificate import recovery, upper, witness
-from convexlin.certificate.basis import MAX_FACTORED, can_factor
+from convexlin.certificate.basis import MAX_FACTORED, Basis, basis_of, can_factor
 from convexlin.certificate.certificate import Certificate
 from convexlin.certificate.referee import Referee, Verdict
 from convexlin.errors import NoMinimizerError
@@ -32,6 +32,10 @@ class SoftmaxReferee(Referee):
     spec: SoftmaxSpec
 
     @property
+    def basis(self) -> Basis:
+        return basis_of(self.spec.centred)
+
+    @property
     def unknowns(self) -> int:
         return (self.spec.k - 1) * (self.spec.rows.d + self.spec.intercept)
 
@@ -39,19 +43,21 @@ class SoftmaxReferee(Referee):
         spec = self.spec
         with np.errstate(all="ignore"):
             point = self._complete(point, as_given)
-            W, at = point.w, self._margins(point.w, point.b)
+            W, at = point.w, _margins(spec, point.w, point.b)
             loss, loss_at_most, q = self._loss(at)
             q = point.u or q
             penalty = float(spec.penalty.value(W.ravel()).sum())
             most = (loss_at_most + penalty * (1 + 64 * EPS)) * (1 + EPS)
             most = most if most >= 0 else math.inf
-            bound = -math.inf if spec.unpenalized else direct_bound(spec, W, at, q)
+            if spec.shift.any():  # the optimum is the same, and the sums lose fewer digits
+                at = _margins(spec.centred, W, point.b + W @ spec.shift)
+            bound = -math.inf if spec.unpenalized else direct_bound(spec.centred, W, at, q)
             assumptions: tuple[str, ...] = ()
             work = spec.rows.n * spec.rows.d * self.unknowns + self.unknowns**3
             eager = point.estimate <= self.tol and (spec.unpenalized or work <= _CHEAP)
             open_gap = math.isfinite(most) and not bound >= most * (1 - self.tol)
             if open_gap and (thorough or eager) and self._can_project:
-                other = projected_bound(spec, self.basis, W, at, q)
+                other = projected_bound(spec.centred, self.basis, W, at, q)
                 if other > 0 and not other <= bound:
                     bound, assumptions = other, self._rank_note()
         if not 0 < bound <= most:  # the loss and the penalty are not negative
@@ -65,7 +71,7 @@ class SoftmaxReferee(Referee):
         entries = 2 * (k - 1) * (spec.rows.entries + spec.rows.n)
         if not spec.unpenalized or entries > _SEARCHED_ENTRIES:
             return
-        X, y, _ = spec.rows.whole.to(HOST)
+        X, y, _ = spec.centred.rows.whole.to(HOST)
         design = sp.hstack([sp.csr_array(X.data), *[np.ones((len(y), 1))] * spec.intercept], "csr")
         row, other = np.nonzero(np.arange(k) != y[:, None])
         signs = np.eye(k)[y[row].astype(int)] - np.eye(k)[other]
@@ -77,7 +83,7 @@ class SoftmaxReferee(Referee):
             )
         except NoMinimizerError as error:
             found = np.pad(np.reshape(to_host(error.direction), (k - 1, -1)), ((0, 1), (0, 0)))
-            intercept: Array = found[:, -1] * spec.intercept
+            intercept: Array = found[:, -1] * spec.intercept - found[:, : spec.rows.d] @ spec.shift
             raise NoMinimizerError(
                 "Some classes are separated: along this error's `direction` the loss of some rows "
                 "falls for ever and that of no row rises, so the unpenalized loss has no "
@@ -104,13 +110,6 @@ class SoftmaxReferee(Referee):
                 W[each], b[each] = recovery.minimum_norm(spec, self.basis, W[each], b[each])
         return replace(point, w=W, b=b - b.mean())
 
-    def _margins(self, W: np.ndarray, b: np.ndarray) -> Margins:
-        spec, put = self.spec, self.spec.rows.place.put
-        size = np.array([upper.score_magnitude(spec, *each) for each in zip(W, b, strict=True)])
-        error = (spec.rows.longest_row + 6) * EPS * (size + size.max())
-        W, b = put(W), put(b)
-        return Margins(spec.rows.map(lambda k, own: margins(k.X, own, W, b), spec.own), put(error))
-
     def _loss(self, at: Margins) -> tuple[float, float, Vector]:
         """The loss as computed, the most that it can be (it grows with each margin), and q."""
         spec = self.spec
@@ -131,3 +130,11 @@ class SoftmaxReferee(Referee):
             f"{self.basis.rank}: directions that vanish to within rounding are taken to vanish "
             "exactly",
         )
+
+
+def _margins(spec: SoftmaxSpec, W: np.ndarray, b: np.ndarray) -> Margins:
+    put = spec.rows.place.put
+    size = np.array([upper.score_magnitude(spec, *each) for each in zip(W, b, strict=True)])
+    error = (spec.rows.longest_row + 6) * EPS * (size + size.max())
+    W, b = put(W), put(b)
+    return Margins(spec.rows.map(lambda k, own: margins(k.X, own, W, b), spec.own), put(error))

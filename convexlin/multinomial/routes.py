@@ -31,7 +31,7 @@ def plan(spec: SoftmaxSpec, solver: str, form: str, budget: Budget) -> list[Rout
     shown = "primal" if form == "auto" else form
     declared = Route("clarabel", shown, lambda: _conic(spec, shown, budget))
     iterative = Route("first_order", "primal-dual", lambda: Descent(spec, budget).points())
-    cones, entries = spec.k * spec.rows.n, spec.k * spec.rows.entries
+    cones, entries = spec.k * spec.rows.n, spec.k * (spec.rows.entries + 5 * spec.rows.d)
     if solver == "clarabel" and entries + 30 * cones > _LARGEST_ENTRIES:
         raise InputError(
             f"solver='clarabel' would need {cones:,} exponential cones and {entries:,} matrix "

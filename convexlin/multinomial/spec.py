@@ -12,16 +12,18 @@ are slow.
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from convexlin.arrays.backend import Array, clip, indicator, namespace
+from convexlin.arrays.backend import Array, clip, indicator, namespace, to_host
 from convexlin.arrays.matrix import Dense, Matrix, cross
 from convexlin.arrays.rows import Block, Vector
 from convexlin.spec import Spec
 
+_FAR = 100.0
+"""An offset of this many standard deviations is worth a copy of X."""
 _FLOOR = -230.0
 """Probabilities stop at 1e-100, which keeps them positive and their products normal."""
 
@@ -41,6 +43,32 @@ class SoftmaxSpec(Spec):
         """The size of each column's variation; 1 for a column that has none."""
         deviation = self.rows.columns.deviation(self.intercept)
         return np.where(deviation > 1e-14 * self.rows.columns.deviation(False), deviation, 1.0)
+
+    @cached_property
+    def shift(self) -> np.ndarray:
+        """The mean of each far-off column that can be centred without rounding, and 0 elsewhere.
+
+        A difference of floats is exact if they are within a factor of two (Sterbenz).
+        """
+        X, mean, xp = self.rows.whole.X, self.origin, self.rows.place.xp
+        far = np.flatnonzero(np.abs(mean) > _FAR * self.rows.columns.deviation(centred=True))
+        shift = np.zeros(self.rows.d)
+        if far.size and not X.is_sparse:
+            centred = X.take(far, axis=1).data - self.rows.place.put(mean[far])
+            exact = far[to_host(xp.max(abs(centred), axis=0)) < np.abs(mean[far]) / 4]
+            shift[exact] = mean[exact]
+        return shift
+
+    @property
+    def centred(self) -> SoftmaxSpec:
+        """The same problem in X - `shift`, whose intercept is b + W shift."""
+        return self._centred if self.shift.any() else self
+
+    @cached_property
+    def _centred(self) -> SoftmaxSpec:
+        shift = self.rows.place.put(self.shift)
+        rows = self.rows.transformed(lambda block: block._replace(X=Dense(block.X.data - shift)))
+        return replace(self, rows=rows)
 
     def one_hot(self, block: Block) -> Array:
         return indicator(self.rows.place.put(np.arange(self.k))[:, None] == block.y)
