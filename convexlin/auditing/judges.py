@@ -15,6 +15,7 @@ from convexlin.estimators import FitCertificate, conventions, pairs
 from convexlin.estimators.base import dense
 from convexlin.estimators.recipe import Recipe
 from convexlin.estimators.regressor import describe_targets, name_targets
+from convexlin.multinomial.model import require_weighted_classes
 
 _SAME_DATA = "Pass the X, y and sample_weight that the estimator was fitted on, in the same order."
 
@@ -39,6 +40,7 @@ class Evidence(NamedTuple):
 def svc(estimator: Any, data: Evidence) -> FitCertificate:
     codes = _codes(estimator, data)
     data = data._replace(weights=data.weights * estimator.class_weight_[codes])
+    require_weighted_classes(estimator.classes_, codes, data.weights)
     recipe = conventions.svc(estimator, estimator._gamma)  # "scale" as the fit resolved it
     split = pairs.split(estimator.classes_, codes)
     if recipe.nonlinear:

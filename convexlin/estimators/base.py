@@ -43,6 +43,9 @@ class ConvexEstimator(BaseEstimator):
     _their_solvers: ClassVar[tuple[str, ...]] = ()
     """scikit-learn's names for its algorithms, which all stand for "auto"."""
 
+    _kernel: Kernel | None = None
+    """The fitted kernel, if it is not linear."""
+
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         kernel = getattr(self, "kernel", None)
@@ -51,7 +54,7 @@ class ConvexEstimator(BaseEstimator):
         return tags
 
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "certificate_")
+        return hasattr(self, "certificate_") or hasattr(self, "coef_")  # which users may assign
 
     def _training_data(self, X: Any, y: Any, **checks: Any) -> tuple[Any, np.ndarray]:
         # A refit with another kernel or shape must not leave the last fit's attributes behind.

@@ -77,7 +77,6 @@ class ConvexClassifier(ClassifierMixin, ConvexEstimator):
         weights = weights * self._class_weights(y, weights)[codes]
         require_weighted_classes(self.classes_, codes, weights)
         self._kernel = recipe.kernel if recipe.nonlinear else None
-        self._multinomial = self._logistic and recipe.kernel is None and len(self.classes_) > 2
         if self._multinomial:
             parts = self._fit_multinomial(recipe, X, codes, weights)
         else:
@@ -118,6 +117,10 @@ class ConvexClassifier(ClassifierMixin, ConvexEstimator):
     @property
     def _logistic(self) -> bool:
         return self.loss == "logistic" or type(self.loss) is losses.Logistic
+
+    @property
+    def _multinomial(self) -> bool:
+        return self._logistic and getattr(self, "kernel", None) is None and len(self.classes_) > 2
 
     @property
     def _probabilistic(self) -> bool:

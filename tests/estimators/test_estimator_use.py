@@ -152,6 +152,12 @@ def test_a_fit_keeps_no_training_data(estimator, k):
     assert_allclose(pickle.loads(saved).predict(X), estimator.predict(X))
 
 
+def test_coefficients_can_be_assigned():
+    model = LogisticRegression()
+    model.classes_, model.coef_, model.intercept_ = np.arange(3), np.eye(3), np.zeros(3)
+    assert_allclose(model.predict_proba(np.log([[1, 2, 5]])), [[1 / 8, 2 / 8, 5 / 8]])
+
+
 def test_a_refit_leaves_nothing_of_the_last():
     fit = SVC(kernel="linear").fit(FRAME, TWO).set_params(kernel="rbf").fit(FRAME, TWO)
     assert not hasattr(fit, "coef_")
