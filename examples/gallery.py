@@ -57,7 +57,7 @@ def classifiers() -> Pictures:
     yield "scores", wide.plot(right, kind="multipliers")
 
     yield "effect_of_C", plots.plot_effect_of_C(X, y, [0.02, 0.3, 100])[0]
-    yield "effect_of_budget", plots.plot_effect_of_budget(X, y, [7, 12, 30])[0]
+    yield "effect_of_budget", plots.plot_effect_of_budget(X, y, [3, 8, 20])[0]
     yield "effect_of_sigma", plots.plot_effect_of_sigma(*moons, [0.15, 0.7, 4], C=5)[0]
 
     left, right = pair()
@@ -126,12 +126,12 @@ def kernels() -> Pictures:
 
 
 def save(figure: Any, path: Path, dpi: int) -> None:
-    """A palette of 128 colours makes the file a third of the size."""
+    """A palette of 256 colours makes the file much smaller."""
     buffer = io.BytesIO()
     figure.savefig(buffer, dpi=dpi)
     plt.close(figure)
     picture = Image.open(buffer).convert("RGB")
-    picture.quantize(128, Image.Quantize.MAXCOVERAGE, kmeans=1).save(path, optimize=True)
+    picture.quantize(256, Image.Quantize.MAXCOVERAGE, kmeans=1).save(path, optimize=True)
 
 
 def pictures() -> Pictures:

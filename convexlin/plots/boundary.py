@@ -50,7 +50,7 @@ def draw_boundary(ax: Axes, solution: Solution, scene: Scene) -> None:
     if scene.dimension == 1:
         _on_a_line(ax, solution, scene, points)
         return
-    box = marks.frame(ax, points)
+    box = marks.frame(ax, points, metric=has_margins(solution, scene))
     marks.draw_classes(ax, scene, points)
     grid = marks.evaluate(solution.decision_function, box, 160 if solution.w is None else 12)
     if solution._predictor.probabilistic:

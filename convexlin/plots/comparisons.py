@@ -28,7 +28,7 @@ def plot_data(X: Any, y: Any, ax: Axes | None = None) -> Axes:
     rows = scene.of_data(X, y)
     points, ax = rows.coordinates("plot_data", 2), style.axes(ax)
     assert rows.classes
-    marks.frame(ax, points)
+    marks.frame(ax, points, metric=False)
     marks.draw_classes(ax, rows, points)
     (first, second), positive = rows.classes, int(np.sum(rows.y > 0))
     title = f"{len(rows.y) - positive:,} rows of {first}, {positive:,} of {second}"
@@ -125,7 +125,7 @@ def plot_classifiers(
     points = rows.coordinates("plot_classifiers", 2)
     scorers = [_scorer(*item, names) for item in _named(classifiers, "classifiers").items()]
     with style.drawing(ax) as ax:
-        box = marks.frame(ax, points)
+        box = marks.frame(ax, points, metric=False)
         marks.draw_classes(ax, rows, points)
         for k, (name, scorer) in enumerate(zip(classifiers, scorers, strict=True)):
             colours = (style.INK, *(style.series(j).colour for j in range(2, 6)))  # not a class's

@@ -42,8 +42,9 @@ def draw_classes(ax: Axes, scene: Scene, points: np.ndarray) -> None:
         ]:
             if (chosen := (roles == role) & ((y > 0) == k)).any():
                 look = {"color": [face], "edgecolors": edge, "linewidths": area / 40}
+                look["zorder"] = 4.5 if role > INACTIVE else 4
                 size = area * (1.25 if k else 1)  # a triangle fills less of its box
-                ax.scatter(*points[chosen].T, s=size, marker=marker, zorder=4, **look, **flat)
+                ax.scatter(*points[chosen].T, s=size, marker=marker, **look, **flat)
     if (on := roles == ON_THE_KINK).any():
         ring = {"facecolors": "none", "edgecolors": INK, "linewidths": 1.1, "zorder": 5}
         size = 4 * area if on.sum() > 20 else max(4 * area, 90)
@@ -95,11 +96,14 @@ def across(points: np.ndarray, padding: float = 0.08) -> np.ndarray:
     return np.linspace(low, high, 400)
 
 
-def frame(ax: Axes, points: np.ndarray) -> np.ndarray:
-    """Fix the limits of a plane. Like scales are drawn alike, so that right angles look right."""
+def frame(ax: Axes, points: np.ndarray, metric: bool = True) -> np.ndarray:
+    """Fix the limits of a plane, at one scale for both axes if their ranges are alike.
+
+    A ``metric`` picture shows distances or right angles, so it gives up more room to keep them.
+    """
     box = extent(points, 0.08 if len(points) > 12 else 0.2)
     spans = box[:, 1] - box[:, 0]
-    if spans.max() <= 4 * spans.min():
+    if spans.max() <= (4 if metric else 1.5) * spans.min():
         room = ax.get_position(original=True).transformed(ax.figure.transSubfigure)
         shape = np.array([np.clip(1.3 * room.width / room.height, 1.15, 1.5), 1.0])
         box = box.mean(axis=1)[:, None] + np.outer(shape * max(spans / shape), [-0.5, 0.5])
