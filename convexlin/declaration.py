@@ -123,6 +123,7 @@ def declare(
     read = _read_blocks if is_dask(X) else _read
     rows, weights, classes, kept, solved = read(X, y, sample_weight, loss, C, kernel)
     validate.check_columns(rows, names)
+    validate.check_least_target(rows, loss.least_target, repr(loss))
     system = None
     if constraints:
         features = Features(rows.d, names, lambda z: _covariance(rows, z, weights))

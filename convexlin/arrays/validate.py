@@ -150,6 +150,21 @@ def check_columns(rows: Rows, names: Sequence[Hashable] | None) -> None:
             )
 
 
+def check_least_target(rows: Rows, least: float, loss: str) -> None:
+    if least == -math.inf:
+        return
+    xp = rows.place.xp
+    (found,) = rows.reduce(lambda block: [float(xp.min(block.y))], combine=min)
+    if found < least:
+        row = int(rows.fetch(rows.map(lambda block: block.y)).argmin())
+        raise InputError(
+            f"y has {found:g} at row {row}, but {loss} needs targets of at least {least:g}. "
+            "Correct that value, or use another loss.",
+            argument="y",
+            row=row,
+        )
+
+
 def _check_range(rows: Rows) -> None:
     """Keep the weighted squares of the targets far from underflow, which would pass for a fit."""
     xp = rows.place.xp

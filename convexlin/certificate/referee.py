@@ -73,8 +73,13 @@ class Referee:
             point = self._completed(point, as_given)
             verdict = self._bounds(point, as_given, precise=False)
             work = rows.n * rows.n * (rows.d + 30) // 30 if self.spec.gram else rows.entries
+            # If rounding allowances make up much of the gap, no further iteration can close it.
+            rounding = (
+                verdict.certificate.upper - verdict.objective > self.tol * verdict.objective / 4
+            )
+            hopeful = point.estimate <= self.tol
             worth_it = work <= (
-                2000 * _CHEAP if thorough else _CHEAP * (point.estimate <= self.tol)
+                2000 * _CHEAP if thorough or (hopeful and rounding) else _CHEAP * hopeful
             )
             if worth_it and not verdict.certificate.certified:
                 verdict = verdict.joined(self._bounds(point, as_given, precise=True))

@@ -29,7 +29,7 @@ def refute(spec: Spec) -> None:
         return
     elif spec.loss.hard:
         _overlap(spec)
-    elif spec.unpenalized and not spec.loss.attains_minimum:
+    elif spec.unpenalized and spec.loss.classifies and not spec.loss.attains_minimum:
         _separation(spec)
 
 

@@ -6,6 +6,7 @@ from convexlin.losses.hard_margin import HardMargin
 from convexlin.losses.hinge import Hinge
 from convexlin.losses.huber import Huber
 from convexlin.losses.logistic import Logistic
+from convexlin.losses.poisson import Poisson
 from convexlin.losses.quantile import Quantile
 from convexlin.losses.squared import Squared
 from convexlin.losses.squared_hinge import SquaredHinge
@@ -17,6 +18,7 @@ __all__ = [
     "Huber",
     "Logistic",
     "Loss",
+    "Poisson",
     "Quantile",
     "Squared",
     "SquaredHinge",

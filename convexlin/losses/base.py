@@ -31,7 +31,9 @@ class Loss(ABC):
     of_residual: ClassVar[bool] = False
     """The loss depends on z - y alone, so it can be evaluated accurately as ℓ(z - y, 0)."""
     attains_minimum: ClassVar[bool] = True
-    """False if the loss only approaches its infimum, as the margin y z grows."""
+    """False if the loss only approaches its infimum, as a score grows without bound."""
+    least_target: ClassVar[float] = -math.inf
+    """Targets below this are refused."""
     hard: ClassVar[bool] = False
     """The loss is a constraint: 0 where it holds and infinite elsewhere."""
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import threading
 import time
 from dataclasses import dataclass, field
 
@@ -20,6 +21,8 @@ class Budget:
     deadline: float = math.inf
     memory: float = DEFAULT_MEMORY
     rng: np.random.Generator = field(default_factory=lambda: np.random.default_rng(0))
+    cut_short: threading.Event = field(default_factory=threading.Event)
+    """Set when a solver that counts its own iterations has run into ``max_iter``."""
 
     @property
     def seconds_left(self) -> float:
@@ -27,7 +30,7 @@ class Budget:
 
     @property
     def expired(self) -> bool:
-        return self.seconds_left <= 0
+        return self.seconds_left <= 0 or self.cut_short.is_set()
 
     def square(self, share: float) -> int:
         """The side of the largest float64 matrix that fits in a share of the memory."""

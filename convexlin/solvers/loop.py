@@ -20,15 +20,11 @@ _DOUBT_AFTER = 40
 
 
 class Route(NamedTuple):
-    """One way to solve a problem. ``points`` starts it.
-
-    With ``counts_inside``, ``max_iter`` limits a solver's own iterations within each point.
-    """
+    """One way to solve a problem. ``points`` starts it."""
 
     solver: str
     form: str
     points: Callable[[], Iterator[Point]]
-    counts_inside: bool = False
 
 
 @dataclass
@@ -85,9 +81,7 @@ class Run:
             self.progress.tick(route.solver, self.iterations, last.estimate)
             if self.iterations == self.budget.max_iter or self.budget.expired:
                 break
-        limited = self.budget.max_iter and (
-            route.counts_inside or self.iterations == self.budget.max_iter
-        )
+        limited = self.iterations == self.budget.max_iter or self.budget.cut_short.is_set()
         self.stop = "max_iter" if limited else "time_limit" if self.budget.expired else "stalled"
         for point in (promising, last)[promising is last :]:
             if point is not None and not self.certified:

@@ -26,7 +26,7 @@ def route(spec: Spec, solver: str, form: str, budget: Budget, guide: Point | Non
         return Route(solver, form, lambda: coordinate.coordinate(spec, budget, guide))
     if form == "auto":
         form = "dual" if spec.gram else "primal"
-    return Route(solver, form, lambda: conic.conic(spec, solver, form, budget, guide), True)
+    return Route(solver, form, lambda: conic.conic(spec, solver, form, budget, guide))
 
 
 def obstacle(spec: Spec, solver: str, budget: Budget) -> tuple[str, str] | None:
@@ -58,7 +58,7 @@ def plan(
     forms = [form] if form != "auto" else FORMS[:: -1 if spec.gram else 1]
     declared = [route(spec, "clarabel", each, budget) for each in forms]
     if form != "auto" or (start is None and _is_small(spec)):
-        return [declared[0], *iterative, *declared[1:]]
+        return [*declared, *iterative]
     return [*iterative, declared[0]]
 
 

@@ -62,6 +62,8 @@ def _clarabel(data: dict[str, Any], careful: bool, budget: Budget) -> Any:
     with _deferred_interrupt() as interrupted:
         solver.set_termination_callback(lambda _: bool(interrupted) or budget.expired)
         result = solver.solve()
+    if result.iterations == budget.max_iter and str(result.status) != "Solved":
+        budget.cut_short.set()
     if "Infeasible" in str(result.status):
         return None
     return SimpleNamespace(
@@ -93,6 +95,8 @@ def _osqp(data: dict[str, Any], careful: bool, budget: Budget) -> Any:
     status = osqp.SolverStatus(result.info.status_val).name
     if status == "OSQP_SIGINT":
         signal.raise_signal(signal.SIGINT)
+    if result.info.iter == budget.max_iter and status != "OSQP_SOLVED":
+        budget.cut_short.set()
     if "INFEASIBLE" in status or "NON_CVX" in status or result.x is None:
         return None
     result.info.status_val = int(osqp.SolverStatus.OSQP_SOLVED)

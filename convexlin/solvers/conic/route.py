@@ -127,7 +127,7 @@ class _Route:
         size = natural_size(spec)
         raw, polished = self._attempt(spec, size, math.inf, False, budget)
         yield raw, polished
-        if budget.max_iter or budget.expired:
+        if budget.expired:
             return
         tried: list[float] = []
         for _ in range(4):
@@ -158,7 +158,7 @@ class _Route:
             a = -c * inner.loss.derivative(inner.gram.times(w) + b, y)
         u = None if a is None or (inner.loss.smooth and not inner.gram) else rows.split(-a / c)
         point = Point(np.zeros(rows.d) if w is None else w, b, u, mu)
-        polished = None if budget.max_iter or budget.expired else polish(inner, point)
+        polished = None if budget.expired else polish(inner, point)
         return restore(point), polished and restore(polished)
 
 

@@ -123,7 +123,7 @@ class Lagrangian:
         self._adopt([term.move(0.0) for term in self.terms])
 
     def point(self, estimate: float) -> Point:
-        w, b = self.penalty.point, self._parts(self.theta)[1]
+        w, b = self.penalty.coefficients, self._parts(self.theta)[1]
         if self.spec.intercept and not self.spec.penalty.quadratic:
             b = b + self._origin @ (self.theta[:-1] - w)
         u = None if self.spec.loss.smooth else self.loss.u
@@ -147,7 +147,7 @@ class Lagrangian:
             size = abs(self.value) or 1e-300
             unsolved = max(self._lost, abs(slope))
             estimate = (self._gap + unsolved) / size
-            self.solved = -slope <= 0.1 * self._drift
+            self.solved = -slope <= 0.1 * self._drift + 1e-20 * size
             yield self.point(estimate)
 
             progress = min(estimate * size, abs(slope) + self._gap)

@@ -165,7 +165,7 @@ class _CoefficientTerm:
 
 
 class PenaltyTerm(_CoefficientTerm):
-    """g(w). Its ``point`` is the proximal point, which has exact zeros."""
+    """g(w)."""
 
     def __init__(self, spec: Spec, curvature: np.ndarray, typical: np.ndarray) -> None:
         self.penalty, place = spec.penalty, spec.rows.place
@@ -175,6 +175,18 @@ class PenaltyTerm(_CoefficientTerm):
         )
         super().__init__(spec, place.full(spec.rows.d), place.put(sigma + 2 * self.penalty.ridge))
         self._ridge = place.full(spec.rows.d, 2 * self.penalty.ridge)
+        self._curvature = place.put(curvature)
+
+    @property
+    def coefficients(self) -> Array:
+        """w, with exact zeros where the proximal point has them."""
+        return self.x if self.penalty.quadratic else self.x * indicator(self.point != 0)
+
+    def move(self, t: float) -> State:
+        state = super().move(t)
+        if self.penalty.quadratic:
+            return state
+        return state._replace(gap=state.gap + self._curvature @ (self.x - self.coefficients) ** 2)
 
     def _smoothed(self, x: Array) -> tuple[Array, Array, Array]:
         if self.penalty.quadratic:

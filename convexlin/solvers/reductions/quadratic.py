@@ -17,6 +17,7 @@ from convexlin.arrays.backend import Array, clip, read, to_host
 from convexlin.arrays.factor import triangular_factor
 from convexlin.arrays.matrix import Dense
 from convexlin.arrays.rows import Block, Rows, Vector
+from convexlin.certificate.basis import basis_of, can_factor
 from convexlin.losses import Squared
 from convexlin.solvers.budget import Budget
 from convexlin.solvers.reductions import Inner
@@ -28,16 +29,20 @@ def quadratic_models(spec: Spec, inner: Inner, budget: Budget) -> Iterator[Point
     w, b = np.zeros(rows.d), spec.targets.centre
     z = spec.scores(w, b)
     value, idle = math.inf if spec.sides else _objective(spec, w, z), 0
-    for _ in range(60):
+    # Without a penalty, a basis keeps out the directions that are rounding noise in R.
+    T = basis_of(spec).T if spec.unpenalized and not spec.sides and can_factor(spec) else None
+    for _ in range(3 if spec.loss.quadratic else 60):
         # Columns of R: the intercept, w, and the Newton residual. Its first row is solved by b.
         R = _model(spec, z)
         R = np.pad(R, ((0, max(k + rows.d - len(R), 0)), (0, 0))) if rows.n > rows.d else R
         X, t = R[k : k + rows.d, k:-1], R[k : k + rows.d, -1]
-        model = Rows(Block(Dense(X), X @ w + t, np.full(len(X), 0.5)))
+        design, goal = (X, X @ w + t) if T is None or not T.size else (X @ T, t)
+        model = Rows(Block(Dense(design), goal, np.full(len(X), 0.5)))
         found = inner(replace(spec, rows=model, loss=Squared(), intercept=False), None, budget)
         if found is None:
             return
-        dw = found.w - w
+        full = found.w if design is X else w + T @ found.w
+        dw = full - w
         db = float(k and (R[0, -1] - R[0, 1:-1] @ dw) / R[0, 0] - spec.origin @ dw)
         dz = spec.scores(dw, db)
         for step in 0.5 ** np.arange(30):
@@ -47,7 +52,7 @@ def quadratic_models(spec: Spec, inner: Inner, budget: Budget) -> Iterator[Point
         else:
             return
         gain = (value - new_value) / (new_value or 1.0)
-        w, b, z, value = found.w if step == 1 else w + step * dw, b + step * db, trial, new_value
+        w, b, z, value = full if step == 1 else w + step * dw, b + step * db, trial, new_value
         exact = spec.loss.quadratic
         yield Point(w, b, None, found.mu, 0.0 if exact else min(max(gain, 0.0), 1.0) ** 2)
         if (idle := idle + (gain < 1e-14)) > 1:

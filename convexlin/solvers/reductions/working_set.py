@@ -58,10 +58,11 @@ def working_set(
         found = inner(reduced, begin, replace(budget, tol=accuracy))
         if found is None or not found.u:
             return
-        new = rows.join(rows.scatter(mask, reduced.rows.join(found.u), rows.split(u)))
+        merged = rows.scatter(mask, reduced.rows.join(found.u), rows.split(u))
+        new = rows.join(feasible_slopes(spec, merged))  # or the next round would keep the imbalance
         del part, reduced  # the next block must not be held beside this one
         K_beta = K_beta + gram.times(-c * (new - u) / (2 * lam))
-        u, b, sigma, solved = new, float(found.b), found.sigma, True
+        u, b, sigma, solved = new, float(found.b), max(sigma, found.sigma), True
 
 
 def _choose(
