@@ -14,7 +14,7 @@ import numpy as np
 from convexlin import solving
 from convexlin.arrays import validate
 from convexlin.arrays.rows import Rows
-from convexlin.declaration import Declaration, _require_range
+from convexlin.declaration import Declaration
 from convexlin.errors import InputError, NotCertifiedError, NotCertifiedWarning
 from convexlin.kernels import Precomputed
 from convexlin.model import Model
@@ -128,7 +128,7 @@ def _changed(
         changed.columns = rows.columns
         return changed
 
-    _require_range(weighed(spec.rows), spec.loss)
+    validate.check_columns(weighed(spec.rows), declaration.names)
     unchecked = replace(unchecked, rows=weighed(unchecked.rows))
     declaration = replace(declaration, rows=weighed(declaration.rows), unchecked=unchecked)
     return declaration, replace(spec, rows=weighed(spec.rows))

@@ -120,8 +120,7 @@ def _require_cancelled(program: Program, linear: list[Term]) -> None:
         gradient = sum(term.rows.gradient(key, term.weights) for term in terms)
         size = sum(abs(t.rows.parts[key].product()).T @ abs(t.weights) for t in terms)
         if not same(gradient, 0.0, 100 * size):
-            raise refusal(
-                variable,
-                "the objective has a linear term in it that is neither the cost of a slack nor "
-                "part of a loss (a cross-entropy needs y @ (X @ w), not (y @ X) @ w)",
-            )
+            reason = f"it is linear in {variable.name()}, but no slack's cost and no part of a loss"
+            if any(term.kind == "logistic" for term in program.terms):
+                reason += " (a cross-entropy needs y @ (X @ w + b), not (y @ X) @ w)"
+            raise refusal(program.source(max(terms, key=lambda t: t.weights.any())), reason)

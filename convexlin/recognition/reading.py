@@ -46,19 +46,20 @@ class Reader:
             self._constraint(constraint)
         self._gather_constraints()
 
-    def _sum(self, node: Any, weights: np.ndarray) -> None:
-        """Add Σ weights ∘ node to the objective."""
+    def _sum(self, node: Any, weights: np.ndarray, summand: Any = None) -> None:
+        """Add Σ weights ∘ node to the objective. ``summand`` is the term that it is part of."""
+        summand = node if summand is None else summand
         if is_constant(node):
             self.program.offset += float(weights @ flat(node))
         elif isinstance(node, cp.Variable):
-            self.program.add("linear", self._affine(node), weights, node)
+            self.program.add("linear", self._affine(node), weights, summand)
         elif (shares := links(node)) is None:
             self._atom(node, weights)
         elif shares[0].matrix is not None and node.size > 1 and (rows := self._tree.affine(node)):
-            self.program.add("linear", rows, weights, node)  # a loss may claim it, row by row
+            self.program.add("linear", rows, weights, summand)  # a loss may claim it, row by row
         else:
             for link in shares:
-                self._sum(link.arg, link.backward(weights))
+                self._sum(link.arg, link.backward(weights), summand if len(shares) == 1 else None)
 
     def _atom(self, node: Any, weights: np.ndarray) -> None:
         sign, arg, whole = -1 if isinstance(node, cp.minimum) else 1, node.args[0], node.size == 1
