@@ -36,6 +36,7 @@ if TYPE_CHECKING:
     from convexlin.budgeted import budget_svm
     from convexlin.duality import check_dual, check_kkt, dualize, typeset
     from convexlin.multinomial import Multinomial
+    from convexlin.paths import Path
     from convexlin.storage import load
     from convexlin.unsupervised import kernel_density, kernel_kmeans, kernel_pca
 
@@ -54,6 +55,7 @@ __all__ = [
     "NotCertifiedWarning",
     "NotConvexError",
     "NotSeparableError",
+    "Path",
     "Report",
     "Solution",
     "budget_svm",
@@ -91,6 +93,7 @@ recognition.register()
 _LAZY_MODULES = ("estimators", "methods", "plots", "testing", "textbook")
 _LAZY_NAMES = {
     "Multinomial": "multinomial",
+    "Path": "paths",
     "budget_svm": "budgeted",
     "certify": "auditing",
     "check_dual": "duality",

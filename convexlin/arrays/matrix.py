@@ -176,6 +176,8 @@ class Sparse(Matrix):
         return self.place.put((self.data.T @ (sp.diags_array(to_host(h)) @ self.data)).toarray())
 
     def take(self, index: Array | slice, axis: int = 0) -> Matrix:
+        if isinstance(index, slice) and axis == 0 and index.step is None:
+            return Sparse(_row_view(self.data, index), self.place)
         index = index if isinstance(index, slice) else to_host(index)
         return Sparse(self.data[index] if axis == 0 else self.data[:, index], self.place)
 
@@ -184,6 +186,16 @@ class Sparse(Matrix):
 
     def to(self, place: Place) -> Matrix:
         return self if place == self.place else Sparse(self.data, place)
+
+
+def _row_view(X: Any, run: slice) -> Any:
+    """Consecutive rows that share X's memory. SciPy's slicing and constructor would copy them."""
+    start, stop, _ = run.indices(X.shape[0])
+    entries = slice(X.indptr[start], X.indptr[stop])
+    view = sp.csr_array((stop - start, X.shape[1]))
+    view.data, view.indices = X.data[entries], X.indices[entries]
+    view.indptr = X.indptr[start : stop + 1] - X.indptr[start]
+    return view
 
 
 def _upload(matrix: Any, place: Place) -> Any:

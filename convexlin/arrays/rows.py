@@ -59,8 +59,11 @@ class Rows:
         """The most rows that a solver should `select` at once."""
         self.is_sparse = whole.X.is_sparse
         self.longest_row = whole.X.longest_row
-        self.undivided = undivided or self.is_sparse or self.place.is_accelerator
-        step = self.n if self.undivided else min(max(BLOCK_ENTRIES // self.d, 2048), 32768)
+        self.undivided = undivided or self.place.is_accelerator
+        step = min(max(BLOCK_ENTRIES // self.d, 2048), 32768)
+        if self.is_sparse:  # each block returns d sums, so it must hold many more entries than that
+            step = max(32768, 32 * self.d * self.n // max(self.entries, 1))
+        step = self.n if self.undivided else step
         self._runs = [slice(i, min(i + step, self.n)) for i in range(0, self.n, step)]
         self._blocks = [whole.take(run) for run in self._runs] if step < self.n else [whole]
         self.longest_sum = min(step, self.n) + len(self._runs)

@@ -75,6 +75,10 @@ class Loss(ABC):
         rise = self.derivative(z + step, y) - self.derivative(z - step, y)
         return positive_part(rise / (2 * step))
 
+    def expansion(self, z: Array, y: Array) -> tuple[Array, Array, Array]:
+        """The value, derivative and curvature of a smooth loss, for one that can share the work."""
+        return self.value(z, y), self.derivative(z, y), self.curvature(z, y)
+
     def smoothed(self, z: Array, y: Array, u: Array, sigma: float) -> tuple[Array, Array]:
         """The slope prox_{σℓ*}(u + σ z) of the loss smoothed about slope u, and its curvature.
 

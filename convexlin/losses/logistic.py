@@ -42,6 +42,15 @@ class Logistic(Loss):
         tail = namespace(z).exp(-abs(z))
         return tail / (1 + tail) ** 2
 
+    def expansion(self, z: Array, y: Array) -> tuple[Array, Array, Array]:
+        xp, margin = namespace(z), y * z
+        right = positive_part(margin)
+        wrong = right - margin
+        p, q = xp.exp(-right), xp.exp(-wrong)  # one of them is 1
+        tail = p * q
+        share = 1 / (1 + tail)
+        return xp.log1p(tail) + wrong, -y * p * share, tail * share * share
+
     def domain(self, y: Array) -> tuple[Array, Array]:
         return margin_domain(y, 1.0)
 

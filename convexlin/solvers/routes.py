@@ -57,22 +57,22 @@ def plan(
         return iterative
     forms = [form] if form != "auto" else FORMS[:: -1 if spec.gram else 1]
     declared = [route(spec, "clarabel", each, budget) for each in forms]
-    if form != "auto" or (start is None and _is_small(spec)):
+    if form != "auto" or (start is None and _suits_cvxpy(spec)):
         return [*declared, *iterative]
     return [*iterative, declared[0]]
 
 
-def _is_small(spec: Spec) -> bool:
+def _suits_cvxpy(spec: Spec) -> bool:
     rows = spec.rows
     if spec.gram:
         return rows.n <= _SMALL_KERNEL
-    # A factorization gives least squares all its digits, which no gap can ask for.
-    exact = spec.loss.quadratic and spec.unpenalized and not spec.sides
-    # On workers, where passes are what costs, it also takes ridge in the fewest.
-    exact = exact or (
-        spec.loss.quadratic and not rows.local and rows.d <= 200 and spec.penalty.quadratic
+    # One factorization gives least squares all its digits, which no gap can ask for. With few
+    # columns it also replaces the many passes of an L1 term or a constraint, or any on a cluster.
+    iterates = bool(spec.sides) or not (spec.penalty.quadratic and rows.local)
+    factored = spec.loss.quadratic and (
+        (rows.d <= 200 and iterates) or (spec.unpenalized and not spec.sides)
     )
-    return exact or (rows.n <= _SMALL_ROWS and rows.entries <= _SMALL_ENTRIES)
+    return factored or (rows.n <= _SMALL_ROWS and rows.entries <= _SMALL_ENTRIES)
 
 
 def _repays_compiling(spec: Spec) -> bool:

@@ -19,7 +19,7 @@ from convexlin.solvers.reductions import good_enough
 from convexlin.solvers.reductions.working_set import working_set
 from convexlin.spec import Point, Spec
 
-_ROUGH_GAP = 3e-2
+_ROUGH_GAP = 3e-3
 _PATIENCE = 200
 """Sweeps' worth of steps, without halving the gap, after which SMO is not the right method."""
 

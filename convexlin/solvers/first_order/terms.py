@@ -60,14 +60,15 @@ class LossTerm:
 
     def _evaluate(self, block: Block, z: Array, centre: Array) -> tuple[list[Array], list[Array]]:
         xp, (X, y, c) = self.rows.place.xp, block
-        u, h = slope_and_curvature(self.loss, z, y, centre, self.sigma)
-        pull, h = c * u, c * h
         if self.loss.smooth:
-            value = c @ self.loss.value(z, y)
+            values, u, h = self.loss.expansion(z, y)
+            value = c @ values
             gap = drift = 0 * value
         else:
+            u, h = self.loss.smoothed(z, y, centre, self.sigma)
             value, gap = (c @ part for part in value_and_gap(self.loss, z, y, u))
             drift = c @ (u - centre) ** 2 / self.sigma
+        pull, h = c * u, c * h
         return [X.transposed_times(pull), xp.sum(pull), value, gap, drift, xp.sum(h)], [z, u, h]
 
     def _adopt(self, result: tuple[list[Array], list[Vector]]) -> State:
