@@ -1,0 +1,146 @@
+"""Reductions and coordinate methods, each on about the least data that calls for it."""
+
+import tracemalloc
+from types import SimpleNamespace
+
+import cvxpy as cp
+import numpy as np
+import pytest
+import scipy.sparse as sp
+from core.cases import changed, problem, value
+from sklearn import linear_model, svm
+
+import convexlin as cl
+
+
+@pytest.fixture
+def compiled(monkeypatch):
+    """The length of the longest variable in each problem that is handed to a solver."""
+    sizes, original = [], cp.Problem.get_problem_data
+
+    def spy(self, *args, **options):
+        sizes.append(max(variable.size for variable in self.variables()))
+        return original(self, *args, **options)
+
+    monkeypatch.setattr(cp.Problem, "get_problem_data", spy)
+    return sizes
+
+
+def check(case, solution, rival):
+    """The objective is as stated, and a rival's point lies within the gap and above the bound."""
+    assert solution.objective == pytest.approx(value(case, solution), rel=1e-10)
+    assert solution.certificate.lower <= value(case, rival) <= solution.objective * (1 + 1e-4)
+    assert solution.objective <= value(case, rival) * (1 + 1e-6)
+
+
+def fitted(estimator, case):
+    estimator.fit(case.X, case.y)
+    rival = SimpleNamespace(w=None, b=np.ravel(estimator.intercept_)[0])
+    if "kernel" in case.options:
+        rival.dual_coef = np.zeros(len(case.y))
+        rival.dual_coef[estimator.support_] = estimator.dual_coef_[0]
+    else:
+        rival.w = np.ravel(estimator.coef_)
+    return rival
+
+
+@pytest.mark.parametrize("form", ["primal", "dual"])
+@pytest.mark.parametrize(
+    ("name", "solver", "n"),
+    [
+        ("soft_margin_svm", "clarabel", 10_001),
+        ("soft_margin_svm", "osqp", 2001),
+        ("hard_margin_svm", "clarabel", 10_001),
+    ],
+)
+def test_a_band_of_rows_stands_for_all(compiled, name, solver, n, form):
+    case = problem(name, n=n)
+    solution = case.model().solve(solver, form=form)
+    assert 0 < max(compiled) < n / 2
+    check(case, solution, case.model().solve("first_order"))
+
+
+@pytest.mark.parametrize("form", ["primal", "dual"])
+@pytest.mark.parametrize(
+    ("name", "estimator"),
+    [
+        ("least_squares", linear_model.LinearRegression()),
+        ("ridge", linear_model.Ridge(alpha=2)),
+        ("lasso", linear_model.Lasso(alpha=12 / 4002, tol=1e-12)),
+        ("logistic_regression", linear_model.LogisticRegression(C=2, tol=1e-10)),
+    ],
+)
+def test_a_smooth_loss_becomes_problems_of_one_row_per_feature(compiled, name, estimator, form):
+    case = problem(name, n=2001)
+    solution = case.model().solve("clarabel", form=form)
+    assert 0 < max(compiled) <= 4
+    check(case, solution, fitted(estimator, case))
+
+
+@pytest.mark.parametrize("solver", ["clarabel", "first_order", "coordinate"])
+@pytest.mark.parametrize("store", [np.asarray, sp.csr_array])
+def test_a_wide_lasso_is_solved_on_the_columns_in_use(compiled, solver, store):
+    case = problem("lasso", n=60, d=900, lam=30.0)
+    solution = changed(case, store(case.X)).model().solve(solver)
+    assert max(compiled, default=0) < 450
+    rival = fitted(linear_model.Lasso(alpha=30 / 120, tol=1e-12, max_iter=10**5), case)
+    check(case, solution, rival)
+    assert np.flatnonzero(solution.w).tolist() == np.flatnonzero(rival.w).tolist()
+
+
+@pytest.mark.parametrize("solver", ["clarabel", "first_order", "coordinate"])
+def test_a_kernel_is_solved_on_a_working_set(compiled, solver):
+    case = problem("kernel_svm", n=1501, d=2)
+    case = changed(case, y=np.sign(np.sin(2 * case.X[:, 0]) - case.X[:, 1]))
+    solution = case.model().solve(solver)
+    assert max(compiled, default=0) < 1000
+    check(case, solution, fitted(svm.SVC(C=2, gamma=0.3, tol=1e-6), case))
+
+
+@pytest.mark.parametrize("intercept", [True, False])
+@pytest.mark.parametrize("name", ["lasso", "soft_margin_svm", "kernel_svm"])
+def test_coordinate_methods_take_weights_and_sparse_rows(name, intercept):
+    weights = np.arange(80) % 4 / 2
+    case = problem(name, n=80, d=20, density=0.3, sample_weight=weights, intercept=intercept)
+    solution = changed(case, sp.csr_array(case.X)).model().solve("coordinate")
+    assert solution.solver == "coordinate"
+    check(case, solution, case.model().solve("clarabel"))
+
+
+def test_coordinate_methods_solve_a_kernel_hard_margin():
+    case = problem("hard_margin_svm", kernel=cl.kernels.Gaussian(1.0))
+    check(case, case.model().solve("coordinate"), case.model().solve("clarabel"))
+
+
+def peak_bytes(action):
+    tracemalloc.start()
+    try:
+        return action(), tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+@pytest.mark.parametrize("name", ["soft_margin_svm", "logistic_regression"])
+def test_tall_data_needs_at_most_one_more_copy(name):
+    case = problem(name, n=110_000, d=40)
+    solution, peak = peak_bytes(lambda: case.model().solve("first_order"))
+    assert solution.objective == pytest.approx(value(case, solution), rel=1e-10)
+    assert peak < case.X.nbytes + 30 * case.y.nbytes
+
+
+@pytest.mark.parametrize("name", ["ridge", "lasso", "logistic_regression", "soft_margin_svm"])
+def test_sparse_data_is_never_made_dense(name):
+    rng, n, d = np.random.default_rng(0), 2000, 20_000
+    X = sp.random_array((n, d), density=5 / d, rng=rng, format="csr")
+    case = changed(problem(name), X, rng.choice([-1.0, 1.0], n))
+    solution, peak = peak_bytes(lambda: case.model().solve("first_order", tol=1e-4))
+    assert solution.objective == pytest.approx(value(case, solution), rel=1e-10)
+    assert peak < 8 * n * d / 4
+
+
+@pytest.mark.parametrize("name", ["kernel_svm", "kernel_ridge"])
+def test_a_kernel_larger_than_the_memory_is_never_formed(name):
+    case = problem(name, n=2500, d=2)
+    solution, peak = peak_bytes(lambda: case.model().solve("first_order", tol=1e-3, memory="20 MB"))
+    assert solution.objective == pytest.approx(value(case, solution), rel=1e-10)
+    assert peak < 8 * 2500**2
