@@ -121,6 +121,8 @@ def _advice(state: Run) -> str:
     other = 'solver="auto" tries several routes. ' if len(state.tried) == 1 else ""
     if referee.tol < 1e-10:
         return "That is near the rounding of float64; raise tol."
+    if not all(type(p).__module__.startswith("convexlin.") for p in (spec.loss, spec.penalty)):
+        other += "A wrong conjugate leaves the gap open: see convexlin.testing.check_loss. "
     if spec.gram:
         return (
             f"{other}The answer depends on the last digits of the kernel matrix. Standardize X, "

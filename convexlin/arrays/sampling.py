@@ -55,17 +55,26 @@ def drawing(rate: float, rng: np.random.Generator) -> Draw:
     return lambda h: (scattered(h, phase) < rate * h, clip(h, 1 / rate, math.inf))
 
 
+def even_sample(rows: Rows) -> np.ndarray:
+    """Up to 2,000 rows of X from all over it, dense and on the host."""
+    count = min(2000, max(4_000_000 // rows.d, 10))
+    sample, _ = rows.select(least_rows(rows, rows.map(lambda block: 0 * block.y), count))
+    return to_host(sample.X.dense())
+
+
+def nonzero_quantile(sizes: np.ndarray, share: float) -> np.ndarray:
+    """That quantile of each column's positive entries, and 0 where there are none."""
+    zeros = np.count_nonzero(sizes == 0, axis=0)
+    position = np.minimum(zeros + share * (len(sizes) - 1 - zeros), len(sizes) - 1).astype(int)
+    return np.sort(sizes, axis=0)[position, np.arange(sizes.shape[1])]
+
+
 def typical_row(rows: Rows) -> tuple[np.ndarray, np.ndarray]:
     """Each column's median, and its median distance from that, which outliers cannot move.
 
     They come from an even sample. Where a column is constant in it, its deviation stands in.
     """
-    count = min(2000, max(4_000_000 // rows.d, 10))
-    sample, _ = rows.select(least_rows(rows, rows.map(lambda block: 0 * block.y), count))
-    X = to_host(sample.X.dense())
+    X = even_sample(rows)
     middle = np.median(X, axis=0)
-    distances = np.sort(np.abs(X - middle), axis=0)
-    zeros = np.count_nonzero(distances == 0, axis=0)
-    scale = distances[(zeros + len(X) - 1) // 2, np.arange(rows.d)]
-    fallback = rows.columns.deviation(centred=True)
-    return middle, np.where(zeros < len(X), scale, np.where(fallback > 0, fallback, 1.0))
+    scale, fallback = nonzero_quantile(np.abs(X - middle), 0.5), rows.columns.deviation(True)
+    return middle, np.where(scale > 0, scale, np.where(fallback > 0, fallback, 1.0))

@@ -13,6 +13,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from convexlin.arrays.backend import HOST, Array, Place, is_foreign, to_host
+from convexlin.arrays.lazy import is_dask
 from convexlin.arrays.matrix import Dense, Matrix, Sparse
 from convexlin.arrays.rows import Rows
 from convexlin.errors import InputError
@@ -84,6 +85,12 @@ def matrix(X: Any, name: str = "X", *, keep: bool = False) -> Matrix:
 
     With ``keep``, small data is copied, so that the user's later edits cannot reach it.
     """
+    if is_dask(X):
+        raise InputError(
+            f"{name} is a Dask collection, but only the two-class and regression models without "
+            f"a kernel work on one. Pass {name}.compute() if it fits in memory.",
+            argument=name,
+        )
     if compat.is_torch_array(X) and "sparse" in str(X.layout):
         X = X.detach().cpu().to_sparse_coo().coalesce()
         X = sp.coo_array((X.values().double().numpy(), tuple(X.indices().numpy())), X.shape)

@@ -17,7 +17,7 @@ from convexlin.arrays.factor import triangular_factor
 from convexlin.arrays.linalg import triangle
 from convexlin.arrays.matrix import Dense
 from convexlin.arrays.rows import Block
-from convexlin.arrays.sampling import typical_row
+from convexlin.arrays.sampling import even_sample, nonzero_quantile
 from convexlin.spec import Spec
 
 MAX_FACTORED = 5000
@@ -55,8 +55,10 @@ def can_factor(spec: Spec) -> bool:
 
 
 def column_units(spec: Spec) -> np.ndarray:
-    norm = spec.rows.columns.norm
-    return np.where(norm > 0, norm, 1.0)
+    """The norms, but less for a column that clearly varies on top of a huge offset."""
+    norm, spread = spec.rows.columns.norm, spec.rows.columns.spread
+    varies = spec.intercept & (spread > EPS * norm)
+    return np.where(varies, np.minimum(norm, 1e13 * spread), np.where(norm > 0, norm, 1.0))
 
 
 def basis_of(spec: Spec) -> Basis:
@@ -79,10 +81,11 @@ def find_basis(spec: Spec, extra: np.ndarray | None = None) -> Basis:
 def _hidden_rank(spec: Spec) -> int:
     """The rank once outlying rows are scaled down, which changes no true rank; 0 if none are."""
     rows, place = spec.rows, spec.rows.place
-    middle, scale = typical_row(rows)
-    if (rows.columns.spread < 1e5 * scale).all():
+    small = nonzero_quantile(np.abs(even_sample(rows)), 0.1)
+    small = np.where(small > 0, small, column_units(spec))
+    if (rows.columns.deviation(centred=False) < 1e4 * small).all():
         return 0
-    xp, unit = place.xp, place.put(np.abs(middle) + scale)
+    xp, unit = place.xp, place.put(small)
 
     def tamed(block: Block) -> Block:
         X = block.X.dense()

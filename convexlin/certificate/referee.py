@@ -20,6 +20,7 @@ from convexlin.certificate.lower import Dual
 from convexlin.certificate.projection import projected_bound, support_bound
 from convexlin.spec import Point, Spec
 
+_EXACT = "the rounding floor of y, is an exact fit"
 _CHEAP = 300_000
 """Up to this many entries, compensated arithmetic costs too little to hold back."""
 
@@ -40,7 +41,8 @@ class Verdict:
         dual = self if self.certificate.lower > other.certificate.lower else other
         if dual.certificate.lower > primal.certificate.upper:  # an assumption has failed
             return primal
-        assumptions = primal.certificate.assumptions + dual.certificate.assumptions
+        others = (note for note in dual.certificate.assumptions if not note.endswith(_EXACT))
+        assumptions = (*primal.certificate.assumptions, *others)
         certificate = replace(
             primal.certificate,
             lower=dual.certificate.lower,
@@ -57,10 +59,6 @@ class Referee:
     @cached_property
     def basis(self) -> Basis:
         return basis_of(self.spec)
-
-    @cached_property
-    def _floor(self) -> float:
-        return upper.exact_fit_floor(self.spec)
 
     def judge(self, point: Point, *, thorough: bool = False, as_given: bool = False) -> Verdict:
         """Bound the optimum from ``point``.
@@ -156,21 +154,22 @@ class Referee:
             best = dual if best.bound < dual.bound <= most else best
             if best.bound >= most * (1 - self.tol) or math.isinf(most):
                 break
-        certificate = self._certificate(best, most, penalty)
+        certificate = self._certificate(best, most, penalty, scores)
         return Verdict(replace(point, u=best.u, mu=best.mu), loss + penalty, certificate), scores
 
-    def _certificate(self, dual: Dual, most: float, penalty: float) -> Certificate:
+    def _certificate(
+        self, dual: Dual, most: float, penalty: float, scores: upper.Scores
+    ) -> Certificate:
         spec, notes = self.spec, dual.assumptions
         if spec.sides and len(spec.sides.A):
             notes += (f"general constraints need hold only to a relative {upper.FEASIBILITY:g}",)
-        floor = self._floor if dual.bound < most * (1 - self.tol) else 0.0
-        unexplained = penalty * (1 - self.tol) - dual.bound
-        if floor and not spec.gram and unexplained > upper.idle_penalty(spec):
-            floor = 0.0  # what keeps the gap open is the penalty, which is no rounding error
+        floor = 0.0
+        if dual.bound < most * (1 - self.tol):
+            floor = upper.exact_fit_floor(spec, scores, penalty * (1 - self.tol) - dual.bound)
         certificate = Certificate(dual.bound * (1 - 2 * EPS), most, self.tol, notes, floor)
         if not certificate.exact_fit:
             return certificate
-        note = f"an objective below {floor:.1e}, the rounding floor of y, is an exact fit"
+        note = f"an objective below {floor:.1e}, {_EXACT}"
         return replace(certificate, assumptions=(*notes, note))
 
     def _duals(

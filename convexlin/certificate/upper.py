@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from convexlin.arrays import compensated
-from convexlin.arrays.backend import EPS, Array, read
+from convexlin.arrays.backend import EPS, Array, clip, indicator, read, to_host
 from convexlin.arrays.rows import Block, Vector
 from convexlin.spec import Spec
 
@@ -87,24 +87,31 @@ def side_charge(spec: Spec, w: np.ndarray, mu: np.ndarray | None) -> float:
     return 0.0 if mu is None else 2 * float(np.abs(mu) @ violation)
 
 
-def exact_fit_floor(spec: Spec) -> float:
-    """The loss of residuals of eight roundings of y, plus 1e-12 of y's spread.
+def exact_fit_floor(spec: Spec, scores: Scores, penalty: float) -> float:
+    """The most that rounding in y alone can cost, or 0 if some row is further off than that.
 
-    It does not depend on the point: a floor that grew with ‖w‖ would certify wild fits.
+    A residual may be eight roundings of its y, plus 1e-12 of the typical spread of y. It does not
+    depend on the point, since a floor that grew with ‖w‖ would certify wild fits. ``penalty`` is
+    the part of the penalty that no lower bound accounts for, which must be as negligible.
     """
     if not spec.loss.of_residual:
         return 0.0
-    spread = spec.targets.spread
+    rows, stride = spec.rows, max(spec.rows.n // 2000, 1)
+    sample = np.concatenate([to_host(y) for y in rows.reduce(lambda k: [[k.y[::stride]]])[0]])
+    distances = np.abs(sample - np.median(sample) * spec.intercept)
+    spread = float(np.median(distances[distances > 0])) if distances.any() else 0.0
+    deviation = rows.columns.deviation(spec.intercept)
+    effect = 8 * EPS * float(np.median(np.abs(sample))) + 1e-12 * spread
+    if not spec.gram and penalty > spec.penalty.value(effect / deviation[deviation > 0]).sum():
+        return 0.0
 
-    def floors(block: Block) -> list[Array]:
-        residual = 8 * EPS * abs(block.y) + 1e-12 * spread
-        return [block.c * spec.loss.value(side * residual, 0 * block.y) for side in (-1, 1)]
+    def floors(block: Block, residual: Array, error: Array) -> list[Array]:
+        # A huge offset in y must not excuse residuals as large as its spread.
+        ulp, zero = EPS * abs(block.y), 0 * block.y
+        allowed = clip(8 * ulp, ulp, 1e-3 * spread + ulp if spread else math.inf) + 1e-12 * spread
+        below, above = (spec.loss.value(side * allowed, zero) for side in (-1, 1))
+        most = rows.place.xp.maximum(below, above)
+        return [block.c * most, indicator(spec.loss.value(residual, zero) > most)]
 
-    return min(spec.rows.sums(floors))
-
-
-def idle_penalty(spec: Spec) -> float:
-    """The penalty of coefficients so small that their effect on the scores is below that floor."""
-    deviation = spec.rows.columns.deviation(spec.intercept)
-    residual = 8 * EPS * abs(spec.targets.centre) + 1e-12 * spec.targets.spread
-    return float(spec.penalty.value(residual / deviation[deviation > 0]).sum())
+    floor, beyond = rows.sums(floors, *scores)
+    return 0.0 if beyond else floor

@@ -12,10 +12,13 @@ import numpy as np
 from scipy.optimize import nnls
 
 from convexlin.arrays.backend import EPS, Array, indicator, to_host
+from convexlin.arrays.matrix import Dense
 from convexlin.arrays.rows import Block, Vector
 from convexlin.arrays.sampling import least_rows, typical_row
 from convexlin.certificate.basis import MAX_FACTORED
 from convexlin.errors import InfeasibleError, NoMinimizerError, NotSeparableError
+from convexlin.kernels import Polynomial
+from convexlin.kernels.gram import Gram
 from convexlin.spec import Spec
 
 _KERNEL_ROWS = 1500
@@ -152,6 +155,8 @@ def _kernel_overlap(spec: Spec) -> None:
         raise _not_separable(spec, None, weights, 0.0)
     if gram.kernel.strictly_definite:
         return
+    if isinstance(kernel := gram.kernel, Polynomial) and kernel.definite:
+        gram = _standardized(spec, kernel)
     index = np.unique(np.linspace(0, gram.n - 1, _KERNEL_ROWS).astype(int))
     K, signs = to_host(gram.matrix(spec.rows.place.put(index, "int64"))), y[index]
     centring = np.eye(len(K)) - spec.intercept / len(K)
@@ -172,6 +177,17 @@ def _kernel_overlap(spec: Spec) -> None:
     if miss < 1e-10 and a @ K @ a <= rounding:
         weights[index] = (1 + spec.intercept) * found / found.sum()
         raise _not_separable(spec, None, weights, float(np.sqrt(2 * rounding) / found.sum()))
+
+
+def _standardized(spec: Spec, kernel: Polynomial) -> Gram:
+    """The same polynomials of standardized columns, where no small column drowns in a large one."""
+    assert spec.gram
+    columns, shifts, X = spec.rows.columns, kernel.coef0 > 0, spec.gram.X
+    if X.is_sparse:
+        return spec.gram
+    unit = np.where(columns.spread > 0, columns.deviation(shifts), np.abs(columns.mean) + 1e-300)
+    rows = (X.data - X.place.put(columns.mean * shifts)) / X.place.put(unit)
+    return Gram(Polynomial(kernel.degree, 1 / len(unit), float(shifts)), Dense(rows))
 
 
 def _contradictory_twins(spec: Spec) -> tuple[int, int] | None:

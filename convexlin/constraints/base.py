@@ -62,7 +62,12 @@ class Features:
 
 
 class Constraint(ABC):
-    """Linear limits on w. A constraint holds no training data, so it pickles and is reusable."""
+    """Linear limits on w. A constraint holds no training data, so it pickles and is reusable.
+
+    >>> from convexlin.constraints import NonNegative
+    >>> NonNegative().limits(Features(2, None, np.asarray)).lower
+    array([0., 0.])
+    """
 
     @abstractmethod
     def limits(self, features: Features) -> Limits:

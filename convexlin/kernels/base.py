@@ -18,7 +18,12 @@ Evaluator = Callable[[Matrix], Array]
 
 
 class Kernel(ABC):
-    """A symmetric function of two rows. Calling it on two matrices gives all the pairs' values."""
+    """A symmetric function of two rows. Calling it on two matrices gives all the pairs' values.
+
+    >>> from convexlin.kernels import Linear
+    >>> isinstance(Linear(), Kernel), Linear()([[2.0]])
+    (True, array([[4.]]))
+    """
 
     nonnegative: ClassVar[bool] = False
     """No value is negative."""

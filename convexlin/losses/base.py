@@ -20,6 +20,13 @@ class Loss(ABC):
 
     Subclasses write `value`, `derivative`, `conjugate`, `prox` and the two CVXPY methods, and
     `domain` if their slopes are bounded. `convexlin.testing.check_loss` tests the result.
+
+    >>> import numpy as np
+    >>> from convexlin.losses import Squared
+    >>> loss, z, y = Squared(), np.array([3.0]), np.array([1.0])
+    >>> u = loss.derivative(z, y)
+    >>> loss.value(z, y) + loss.conjugate(u, y) - u * z  # Fenchel-Young, with equality
+    array([0.])
     """
 
     classifies: ClassVar[bool] = False

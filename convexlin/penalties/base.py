@@ -19,6 +19,10 @@ class Penalty(ABC):
     """A convex penalty. Numeric methods work coefficient by coefficient, in any array library.
 
     `convexlin.testing.check_penalty` tests a subclass.
+
+    >>> from convexlin.penalties import L1
+    >>> isinstance(L1(2.0), Penalty), L1(2.0).radius
+    (True, 2.0)
     """
 
     def __repr__(self) -> str:
