@@ -39,8 +39,13 @@ def check_loss(loss: Loss) -> None:
     """
     _require_instance(loss, Loss, "loss")
     with np.errstate(all="ignore"):
-        for target in (-1.0, 1.0) if loss.classifies else (0.0, -2.5, 0.75, 40.0):
-            _check_target(loss, target)
+        targets = _targets(loss, [0.0, -2.5, 0.75, 40.0])[: 2 if loss.classifies else None]
+        for target in targets:
+            _check_target(loss, float(target))
+        if not loss.attains_minimum:
+            slopes = (loss.derivative(side * 25 + 0 * targets, targets) * side for side in (-1, 1))
+            if not any((slope < 0).any() for slope in slopes):
+                raise AssertionError(f"{loss!r}: `attains_minimum` is False, but ℓ stops falling.")
         _check_loss_terms(loss)
 
 
@@ -84,6 +89,15 @@ def check_penalty(penalty: Penalty) -> None:
             f.check_terms("cvxpy_dual", penalty.cvxpy_dual, -total, tilt=x)
 
 
+def _targets(loss: Loss, wanted: list[float]) -> np.ndarray:
+    """As many targets as are ``wanted``, of a kind that the loss takes."""
+    if loss.classifies:
+        return np.resize([1.0, -1.0], len(wanted))
+    return (
+        np.array(wanted) if loss.least_target == -math.inf else loss.least_target + np.abs(wanted)
+    )
+
+
 def _check_target(loss: Loss, target: float) -> None:
     def at(method: Callable[..., Any]) -> Callable[..., np.ndarray]:
         return lambda z, *rest: method(z, np.full(len(z), target), *rest)
@@ -107,12 +121,11 @@ def _check_target(loss: Loss, target: float) -> None:
         shifted = loss.conjugate(slopes, 0 * y) + slopes * y
         f.equal(shifted, loss.conjugate(slopes, y), "conjugate", "with y moved to 0", slopes)
     if loss.attains_minimum:
-        reach = 300.0 if loss.classifies else 1e4
+        reach = 1e4 if loss.of_residual else 300.0
         left, right = at(loss.derivative)(np.array([-reach, reach]))
         f.require(not (left > 0 or right < 0), "attains_minimum", "is True, but ℓ keeps falling")
-    else:
-        falls = loss.classifies and target * at(loss.derivative)(np.array([25 * target]))[0] < 0
-        f.require(falls, "attains_minimum", "is False, but ℓ stops falling as the margin grows")
+    if loss.quadratic:
+        f.equal(f.values, (z - y) ** 2, "quadratic", "is True, but ℓ is not (z - y)²", z)
 
     centre = float(np.median(u))
     for sigma in (0.2, 5.0):
@@ -131,7 +144,7 @@ def _check_target(loss: Loss, target: float) -> None:
 
 
 def _check_loss_terms(loss: Loss) -> None:
-    y = np.resize([1.0, -1.0] if loss.classifies else [0.4, -1.5, 2.0], 8)
+    y = _targets(loss, [0.4, -1.5, 2.0, 0.4, -1.5, 2.0, 0.4, -1.5])
     sign, labels = y if loss.classifies else 1.0, cp.Constant(y)
     f = _Function(repr(loss), lambda z: loss.value(z, 1 + 0 * z), _POINTS, loss.hard)
     for size, weights in [(0.05, 1.0), (0.6, 2.5), (1.0, np.linspace(0.5, 3, 8)), (3.0, 0.3)]:

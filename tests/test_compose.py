@@ -6,6 +6,7 @@ import cvxpy as cp
 import numpy as np
 import pytest
 from own_parts import Absolute, DeadZone, Expectile, Exponential, Lopsided
+from scipy.special import xlogy
 
 import convexlin as cl
 from convexlin import constraints, losses, penalties
@@ -15,6 +16,7 @@ RNG = np.random.default_rng(5)
 X = RNG.standard_normal((N, D)) * [1.0, 3.0, 0.4, 1.0] + [0.0, 1.0, 0.0, -2.0]
 TARGETS = X @ [1.0, -0.4, 2.0, 0.0] + RNG.standard_normal(N) * 1.5
 LABELS = np.where(np.median(TARGETS) < TARGETS, 1.0, -1.0)
+COUNTS = np.floor(abs(TARGETS))
 WEIGHTS = RNG.uniform(0.5, 2.0, N)
 GRAM = np.exp(-0.2 * ((X[:, None] - X) ** 2).sum(axis=2))
 SIDES = [
@@ -23,7 +25,7 @@ SIDES = [
     constraints.SumTo(0.8),
 ]
 
-# Each formula takes the margin y z of a classifier, or the residual z - y of a regression.
+# Each formula takes the margin y z of a classifier, the residual z - y, or else the score.
 LOSSES = {
     "squared": (losses.Squared(), cp.square),
     "logistic": (losses.Logistic(), lambda m: cp.logistic(-m)),
@@ -32,6 +34,10 @@ LOSSES = {
     "huber": (losses.Huber(0.8), lambda r: cp.huber(r, 0.8)),
     "quantile": (losses.Quantile(0.3), lambda r: 0.3 * cp.neg(r) + 0.7 * cp.pos(r)),
     "epsilon": (losses.EpsilonInsensitive(0.4), lambda r: cp.pos(cp.abs(r) - 0.4)),
+    "poisson": (
+        losses.Poisson(),
+        lambda z: cp.exp(z) - cp.multiply(COUNTS, z + 1) + xlogy(COUNTS, COUNTS),
+    ),
     "own_expectile": (Expectile(0.8), lambda r: 0.2 * cp.pos(r) ** 2 + 0.8 * cp.neg(r) ** 2),
     "own_absolute": (Absolute(), cp.abs),
     "own_exponential": (Exponential(), lambda m: cp.exp(-m)),
@@ -52,6 +58,7 @@ def by_hand(loss, penalty, kind):
     w, b = cp.Variable(features.shape[1]), cp.Variable()
     z = features @ w + b
     argument = cp.multiply(LABELS, z) if LOSSES[loss][0].classifies else z - TARGETS
+    argument = z if loss == "poisson" else argument
     objective = C * WEIGHTS @ LOSSES[loss][1](argument) + PENALTIES[penalty][1](w)
     rules = [w[:2] >= -0.1, w[:2] <= 0.5, w[2] <= w[3], cp.sum(w) == 0.8]
     return cp.Problem(cp.Minimize(objective), rules if kind == "constrained" else []), w, b
@@ -61,7 +68,7 @@ def declared(loss, penalty, kind):
     loss = LOSSES[loss][0]
     return cl.Model(
         X,
-        LABELS if loss.classifies else TARGETS,
+        LABELS if loss.classifies else COUNTS if loss.least_target == 0 else TARGETS,
         loss,
         PENALTIES[penalty][0],
         C,

@@ -58,6 +58,8 @@ def spoiled(base, name, replacement):
         (Huber, "rescaled", lambda self, unit: (self, unit**2)),
         (Hinge, "smooth", True),
         (Hinge, "hard", True),
+        (Huber, "quadratic", True),
+        (losses.Poisson, "attains_minimum", True),
         (Hinge, "of_residual", True),
         (Hinge, "attains_minimum", False),
         (Logistic, "attains_minimum", True),

@@ -106,6 +106,12 @@ class Design:
         rule = stacked(self._rules) if self._rules else None
         if shape in _MARGIN:
             loss, y, k, weights = self._margins(shape, rows, weights, rule, source)
+        elif shape == "exp":
+            loss, y, k = losses.Poisson(), setting, np.ones(rows.size)
+            if (column := self._find_intercept(rows, rule, even=True)) is not None:
+                self._b_unit = column[0]
+                if not same(column, column[0]):
+                    raise refusal(source, "its intercept changes sign from row to row")
         else:
             loss, y, k, weights = self._residuals(shape, rows, weights, setting, rule, source)
         self._factors, self._rows = k, rows
@@ -166,7 +172,6 @@ class Design:
         if k is None:
             k = next(iter(rows.parts.values())).scale
             k = np.where(k == 0, 1.0, k)
-        self._b_unit = 1.0
         setting = np.where(k > 0, setting, 1 - setting) if shape == "kink" else setting / abs(k)
         # The half-width of a tube is a difference of two constants that hold the targets.
         if not same(setting, setting[0], abs(rows.constant / k).max() if shape == "tube" else 0.0):
@@ -188,9 +193,8 @@ class Design:
         if not required:  # any even column can serve, and none has to
             head = columns.matrix(rows.take(np.arange(min(rows.size, 20))))
             head = abs(head.toarray() if sp.issparse(head) else head)
-            free = free[(head == head[0]).all(axis=0) & (head[0] > 0) & (columns.size > 1)][::-1][
-                :3
-            ]
+            steady = (head == head[0]).all(axis=0) & (head[0] > 0) & (columns.size > 1)
+            free = free[steady][::-1][:3]
         for entry in free.tolist():
             column = columns.column(rows, entry)
             held = columns.column(rule.rows, entry) != 0 if rule else np.zeros(0, dtype=bool)

@@ -27,6 +27,7 @@ _DERIVATIVES = {
     "square": lambda r, delta: 2 * r,
     "pos²": lambda r, delta: 2 * np.maximum(r, 0),
     "huber": lambda r, delta: 2 * np.clip(r, -delta, delta),
+    "exp": lambda r, delta: np.exp(r),
     "logistic": lambda r, delta: expit(r),
 }
 

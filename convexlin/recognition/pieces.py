@@ -10,12 +10,13 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
+from scipy.special import xlogy
 
 from convexlin.recognition.affine import ROUNDING, Affine, same, stack
 from convexlin.recognition.program import CONSTRAINTS, Program, Term, opposition
 from convexlin.recognition.tree import refusal
 
-Shape: TypeAlias = Literal["pos", "pos²", "square", "logistic", "huber", "kink", "tube", "≤"]
+Shape: TypeAlias = Literal["pos", "pos²", "square", "logistic", "exp", "huber", "kink", "tube", "≤"]
 _NEARBY = 4
 """How many terms ahead a partner is looked for. Terms written row by row can be thousands."""
 
@@ -24,7 +25,8 @@ _NEARBY = 4
 class Piece:
     """Σ weights f(rows). ``shape`` says which f, and ``setting`` is its one number in each row:
 
-    "kink" is (1 - τ) pos(r) + τ pos(-r), "tube" is pos(|r| - ε), and "huber" has its δ.
+    "kink" is (1 - τ) pos(r) + τ pos(-r), "tube" is pos(|r| - ε), "huber" has its δ, and "exp" is
+    the Poisson loss of a count.
     ``terms`` are the one or two that it was made of, the second being -``ratio`` times the first.
     """
 
@@ -56,6 +58,8 @@ def find_pieces(program: Program) -> list[Piece]:
             pieces.append(_kinked(program, term, terms, linear))
         elif term.kind == "logistic":
             pieces.append(_logistic(term, _claim(program, term.rows, linear), source))
+        elif term.kind == "exp":
+            pieces.append(_poisson(program, term, _claim(program, term.rows, linear)))
         else:
             assert term.kind in ("pos²", "square", "huber")
             pieces.append(Piece(term.kind, term.rows, term.weights, setting, source, (term,)))
@@ -100,6 +104,17 @@ def _logistic(term: Term, tilt: np.ndarray, source: Any) -> Piece:
     return Piece("logistic", rows, c, 0 * c, source, (term,))
 
 
+def _poisson(program: Program, term: Term, tilt: np.ndarray) -> Piece:
+    """c exp(z + o) + t (z + o) is c exp(o) times the Poisson loss of a count y, plus a constant."""
+    exposure, source = term.rows.constant, program.source(term)
+    c = term.weights * np.exp(exposure)
+    y = np.divide(-tilt, c, out=0 * c, where=tilt != 0)
+    if not (y.any() and (y >= 0).all() and np.isfinite(y).all()):
+        raise refusal(source, "exp is known only in the Poisson loss exp(z) - y z, with y >= 0")
+    program.offset += float(tilt @ exposure + c @ (y - xlogy(y, y)))
+    return Piece("exp", term.rows.shifted(-exposure), c, y, source, (term,))
+
+
 def _claim(program: Program, rows: Affine, linear: list[Term]) -> np.ndarray:
     """The weights t of a term tᵀrows, which is taken out of the linear terms."""
     tilt = np.zeros(rows.size)
@@ -121,6 +136,8 @@ def _require_cancelled(program: Program, linear: list[Term]) -> None:
         size = sum(abs(t.rows.parts[key].product()).T @ abs(t.weights) for t in terms)
         if not same(gradient, 0.0, 100 * size):
             reason = f"it is linear in {variable.name()}, but no slack's cost and no part of a loss"
-            if any(term.kind == "logistic" for term in program.terms):
-                reason += " (a cross-entropy needs y @ (X @ w + b), not (y @ X) @ w)"
+            if any(term.kind in ("logistic", "exp") for term in program.terms):
+                reason += (
+                    " (a cross-entropy or a Poisson loss needs y @ (X @ w + b), not (y @ X) @ w)"
+                )
             raise refusal(program.source(max(terms, key=lambda t: t.weights.any())), reason)

@@ -14,7 +14,7 @@ import numpy as np
 
 from convexlin.recognition.affine import ROUNDING, Affine, stack
 
-Kind: TypeAlias = Literal["linear", "pos", "pos²", "square", "logistic", "huber", "≤", "="]
+Kind: TypeAlias = Literal["linear", "pos", "pos²", "square", "logistic", "exp", "huber", "≤", "="]
 CONSTRAINTS = ("≤", "=")
 
 

@@ -89,6 +89,8 @@ class Reader:
             self._norms += [(node, float(weights[0]))] * bool(weights[0])
         elif isinstance(node, cp.logistic):
             self.program.add("logistic", self._affine(arg), weights, node)
+        elif isinstance(node, cp.exp):
+            self.program.add("exp", self._affine(arg), weights, node)
         elif isinstance(node, cp.huber) and _is_positive(node.M):
             self.program.add("huber", self._affine(arg), weights, node, float(node.M.value))
         elif isinstance(node, cp.log_sum_exp) and (score := _against_zero(node)) is not None:

@@ -14,6 +14,7 @@ THROUGH_ZERO = np.sign(X @ [1.0, -0.7, 0.2])
 Y01, S, Z = (Y + 1) / 2, RNG.uniform(0.5, 2.0, N), 1.0 * (X[:, 0] > 0.2)
 ONES = np.column_stack([np.ones(N), X])
 SPARSE = sp.csr_array(X * (RNG.random((N, D)) < 0.6))
+COUNTS = np.floor(abs(T))
 sq, mul, total = cp.sum_squares, cp.multiply, cp.sum
 SOLVED = {}
 
@@ -129,6 +130,10 @@ SOLVED |= {
     ),
     "fair_logistic": lambda w, b, xi: least(
         total(cp.logistic(-margin(w, b))) + sq(w), cp.abs((Z - Z.mean()) @ (X @ w + b)) / N <= 0.02
+    ),
+    "poisson": lambda w, b, xi: least(total(cp.exp(X @ w + b)) - COUNTS @ (X @ w + b) + sq(w)),
+    "poisson_with_exposure": lambda w, b, xi: least(
+        total(cp.exp(xi) - mul(COUNTS, xi)), xi == X @ w - b + np.log(S), w >= 0
     ),
     "hinge": lambda w, b, xi: least(total(cp.pos(1 - margin(w, b))) / N + 0.1 * sq(w)),
     "hinge_maximum": lambda w, b, xi: least(S @ cp.maximum(0, 1 - mul(X @ w - b, Y)) + cp.norm1(w)),

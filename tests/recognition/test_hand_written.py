@@ -139,7 +139,8 @@ def svm(w, b, xi, *rules):
 @pytest.mark.parametrize(
     ("spelling", "message"),
     [
-        (lambda w, b, xi: least(total(cp.exp(-margin(w, b))) + sq(w)), "CVXPY's exp"),
+        (lambda w, b, xi: least(total(cp.exp(-margin(w, b))) + sq(w)), "term exp.*Poisson"),
+        (lambda w, b, xi: least(fit(w, b) - total(cp.log(w))), "CVXPY's log"),
         (lambda w, b, xi: least(fit(w, b) + cp.norm_inf(w)), "norm_inf"),
         (lambda w, b, xi: least(fit(w, b) + cp.norm(w)), "has to be squared"),
         (lambda w, b, xi: least(fit(w, b) + cp.norm1(w) ** 2), "does not recognize the term"),
