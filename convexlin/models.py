@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias, TypedDict, Unpack
+from typing import Any, TypeAlias, TypedDict
 
 from convexlin.arrays import validate
 from convexlin.constraints import Constraint
@@ -20,12 +20,13 @@ from convexlin.model import Model
 from convexlin.penalties import L1, L2
 
 KernelLike: TypeAlias = Kernel | Callable[[Any, Any], Any]
+Constraints: TypeAlias = Sequence[Constraint] | Constraint
 
 
 class Options(TypedDict, total=False):
     sample_weight: Any
     intercept: bool
-    constraints: Sequence[Constraint] | Constraint
+    constraints: Constraints
     assume_psd: bool
 
 
@@ -36,35 +37,69 @@ class _Default(float):
 _ONE = _Default(1.0)
 
 
-def least_squares(X: Any, y: Any, **options: Unpack[Options]) -> Model:
+def least_squares(
+    X: Any,
+    y: Any,
+    *,
+    sample_weight: Any = None,
+    intercept: bool = True,
+    constraints: Constraints = (),
+) -> Model:
     """minimize Σ s r². Where many w do, the solution is the shortest.
 
     >>> least_squares([[0], [1], [3], [4]], [-1, -1, 1, 1]).solve().w
     array([0.6])
     """
+    options = _options(sample_weight, intercept, constraints)
     return Model(X, y, Squared(), **options)
 
 
-def ridge(X: Any, y: Any, lam: float = 1.0, **options: Unpack[Options]) -> Model:
+def ridge(
+    X: Any,
+    y: Any,
+    lam: float = 1.0,
+    *,
+    sample_weight: Any = None,
+    intercept: bool = True,
+    constraints: Constraints = (),
+) -> Model:
     """minimize Σ s r² + lam ‖w‖².
 
     >>> ridge([[0], [1], [3], [4]], [-1, -1, 1, 1], lam=2).solve().w
     array([0.5])
     """
+    options = _options(sample_weight, intercept, constraints)
     return Model(X, y, Squared(), L2(lam), **options)
 
 
-def lasso(X: Any, y: Any, lam: float = 1.0, **options: Unpack[Options]) -> Model:
+def lasso(
+    X: Any,
+    y: Any,
+    lam: float = 1.0,
+    *,
+    sample_weight: Any = None,
+    intercept: bool = True,
+    constraints: Constraints = (),
+) -> Model:
     """minimize Σ s r² + lam ‖w‖₁.
 
     >>> lasso([[0], [1], [3], [4]], [-1, -1, 1, 1], lam=2).solve().w
     array([0.5])
     """
+    options = _options(sample_weight, intercept, constraints)
     return Model(X, y, Squared(), L1(lam), **options)
 
 
 def kernel_ridge(
-    X: Any, y: Any, kernel: KernelLike, lam: float = 1.0, **options: Unpack[Options]
+    X: Any,
+    y: Any,
+    kernel: KernelLike,
+    lam: float = 1.0,
+    *,
+    sample_weight: Any = None,
+    intercept: bool = True,
+    constraints: Constraints = (),
+    assume_psd: bool = False,
 ) -> Model:
     """minimize Σ s r² + lam ‖w‖² in the kernel's feature space.
 
@@ -73,11 +108,19 @@ def kernel_ridge(
     >>> fit.predict([[2]]).round(3)
     array([4.])
     """
+    options = _options(sample_weight, intercept, constraints, assume_psd)
     return Model(X, y, Squared(), L2(lam), kernel=as_kernel(kernel), **options)
 
 
 def logistic_regression(
-    X: Any, y: Any, C: float = _ONE, *, lam: float | None = None, **options: Unpack[Options]
+    X: Any,
+    y: Any,
+    C: float = _ONE,
+    *,
+    lam: float | None = None,
+    sample_weight: Any = None,
+    intercept: bool = True,
+    constraints: Constraints = (),
 ) -> Model:
     """minimize ½‖w‖² + C Σ s log(1 + exp(-m)); with ``C=np.inf``, the sum alone.
 
@@ -85,28 +128,45 @@ def logistic_regression(
     >>> fit.solve().predict_proba([[0]])
     array([[0.8, 0.2]])
     """
+    options = _options(sample_weight, intercept, constraints)
     return _classifier(X, y, Logistic(), C, lam, None, options)
 
 
 def hard_margin_svm(
-    X: Any, y: Any, kernel: KernelLike | None = None, **options: Unpack[Options]
+    X: Any,
+    y: Any,
+    kernel: KernelLike | None = None,
+    *,
+    sample_weight: Any = None,
+    intercept: bool = True,
+    constraints: Constraints = (),
+    assume_psd: bool = False,
 ) -> Model:
     """minimize ½‖w‖² subject to m ≥ 1. A row of weight 0 is left out; other weights do nothing.
 
     >>> hard_margin_svm([[0], [1], [3], [4]], [0, 0, 1, 1]).solve().alpha
     array([0. , 0.5, 0.5, 0. ])
     """
+    options = _options(sample_weight, intercept, constraints, assume_psd)
     return Model(X, y, HardMargin(), L2(0.5), kernel=kernel, **options)
 
 
 def soft_margin_svm(
-    X: Any, y: Any, C: float = _ONE, *, lam: float | None = None, **options: Unpack[Options]
+    X: Any,
+    y: Any,
+    C: float = _ONE,
+    *,
+    lam: float | None = None,
+    sample_weight: Any = None,
+    intercept: bool = True,
+    constraints: Constraints = (),
 ) -> Model:
     """minimize ½‖w‖² + C Σ s ξ subject to m ≥ 1 - ξ and ξ ≥ 0. ``C=np.inf`` is the hard margin.
 
     >>> round(soft_margin_svm([[0], [1], [3], [4]], [0, 1, 0, 1], C=1).solve().objective, 9)
     3.125
     """
+    options = _options(sample_weight, intercept, constraints)
     return _classifier(X, y, Hinge(), C, lam, None, options)
 
 
@@ -117,7 +177,10 @@ def kernel_svm(
     C: float = _ONE,
     *,
     lam: float | None = None,
-    **options: Unpack[Options],
+    sample_weight: Any = None,
+    intercept: bool = True,
+    constraints: Constraints = (),
+    assume_psd: bool = False,
 ) -> Model:
     """The soft margin in feature space: maximize Σ α - ½ αᵀQα, 0 ≤ α ≤ C s, yᵀα = 0.
 
@@ -126,7 +189,19 @@ def kernel_svm(
     >>> kernel_svm(X, y, Polynomial(2)).solve().alpha
     array([0.125, 0.125, 0.125, 0.125])
     """
+    options = _options(sample_weight, intercept, constraints, assume_psd)
     return _classifier(X, y, Hinge(), C, lam, as_kernel(kernel), options)
+
+
+def _options(
+    sample_weight: Any, intercept: bool, constraints: Constraints, assume_psd: bool = False
+) -> Options:
+    return Options(
+        sample_weight=sample_weight,
+        intercept=intercept,
+        constraints=constraints,
+        assume_psd=assume_psd,
+    )
 
 
 def _classifier(
