@@ -88,7 +88,7 @@ class Continuation:
         if spec.gram:
             return last
         last = replace(last, u=None) if spec.loss.smooth else last
-        if len(self._trail) < 3:
+        if len(self._trail) < 3 or math.isinf(t):
             return last
         *earlier, (latest, known) = self._trail
         unit = np.append(spec.rows.columns.deviation(spec.intercept), 1.0)
