@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from convexlin.arrays import labels, validate
-from convexlin.arrays.backend import Array, indicator, to_host
+from convexlin.arrays.backend import Array, to_host
 from convexlin.arrays.lazy import is_dask
 from convexlin.arrays.matrix import Matrix
 from convexlin.arrays.rows import Block, Rows, Vector
@@ -118,11 +118,10 @@ def declare(
     penalty, constraints = Norms() if penalty is None else penalty, listed(constraints)
     _require_sensible(loss, penalty, kernel, bool(constraints))
     C = validate.number(C, "C", low=1e-100, high=1e100, closed="[]")
-    names = None if isinstance(kernel, Precomputed) else validate.column_names(X)
+    names = _names(X, kernel)
     nonlinear = kernel is not None and not isinstance(kernel, Linear)
     read = _read_blocks if is_dask(X) else _read
     rows, weights, classes, kept, solved = read(X, y, sample_weight, loss, C, kernel)
-    validate.check_columns(rows, names)
     validate.check_least_target(rows, loss.least_target, repr(loss))
     system = None
     if constraints:
@@ -133,6 +132,10 @@ def declare(
     spec = Spec(solved, loss, penalty, intercept, gram, system.polyhedron if system else None)
     assume_psd = validate.flag(assume_psd, "assume_psd")
     return Declaration(rows, kept, spec, kernel, assume_psd, system, classes, names, is_dask(X))
+
+
+def _names(X: Any, kernel: Kernel | None) -> tuple[Hashable, ...] | None:
+    return None if isinstance(kernel, Precomputed) else validate.column_names(X)
 
 
 def _read(X: Any, y: Any, sample_weight: Any, loss: Loss, C: float, kernel: Kernel | None) -> _Data:
@@ -148,7 +151,7 @@ def _read(X: Any, y: Any, sample_weight: Any, loss: Loss, C: float, kernel: Kern
     nonlinear = kernel is not None and not isinstance(kernel, Linear)
     rows = Rows(Block(matrix, matrix.place.put(targets), matrix.place.put(c)), undivided=nonlinear)
 
-    _require_range(rows, loss)
+    validate.check_columns(rows, _names(X, kernel))
     kept, solved = None if c.all() else np.flatnonzero(c), rows
     if kept is not None:
         block = rows.whole.take(kept)
@@ -161,7 +164,7 @@ def _read(X: Any, y: Any, sample_weight: Any, loss: Loss, C: float, kernel: Kern
 def _read_blocks(
     X: Any, y: Any, sample_weight: Any, loss: Loss, C: float, kernel: Kernel | None
 ) -> _Data:
-    if kernel is not None:
+    if not (kernel is None or isinstance(kernel, Linear)):
         raise InputError(
             f"X is a Dask collection, but the kernel {kernel!r} pairs every row with every other, "
             "so all of them would have to be gathered in one process. Fit a linear model, or pass "
@@ -173,7 +176,7 @@ def _read_blocks(
     rows, weights, classes = intake.read(
         X, y, sample_weight, None if loss.hard else C, loss.classifies
     )
-    _require_range(rows, loss)
+    validate.check_columns(rows, _names(X, kernel))
     kept, solved = (None, rows) if sample_weight is None else intake.weighted(rows)
     return _Data(rows, weights, classes, kept, solved)
 
@@ -216,26 +219,6 @@ def _require_shape(X: Matrix, kernel: Kernel | None) -> None:
             f"X has shape {X.shape}, but with Precomputed() it is the Gram matrix, which is "
             "square. Pass k(X, X), or use another kernel.",
             argument="X",
-        )
-
-
-def _require_range(rows: Rows, loss: Loss) -> None:
-    """An objective that underflows would be taken for an exact fit."""
-    xp = rows.place.xp
-    weight, size = rows.reduce(
-        lambda k: [float(xp.max(k.c)), float(xp.max(abs(k.y) * indicator(k.c > 0)))], combine=max
-    )
-    if not 1e-120 <= weight <= 1e120:
-        raise InputError(
-            f"C times sample_weight is at most {weight:g}, but the largest must lie between 1e-120 "
-            "and 1e120 for sums of squares to fit in float64. Rescale the weights.",
-            argument="sample_weight",
-        )
-    if not loss.classifies and size and (size < 1e-120 or weight * size * size < 1e-260):
-        raise InputError(
-            f"y is not zero, yet all within {size:g} of it, and with weights up to {weight:g} its "
-            "squares vanish in float64. Rescale y.",
-            argument="y",
         )
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib.util
 import sys
 import uuid
 from collections.abc import Callable, Iterator, Sequence
@@ -92,6 +93,22 @@ class Engine:
         with self._watched():
             workers = self.client.sync(self.client.scheduler.identity)["workers"].values()
         return sum(worker["memory_limit"] or local / len(workers) for worker in workers)
+
+    def require_installed(self) -> None:
+        """Raise if the scheduler or a worker could not have run any task of ours."""
+        if self.client is None:
+            return
+
+        def installed() -> bool:  # a local function travels whole, and so needs no convexlin
+            return importlib.util.find_spec("convexlin") is not None
+
+        found = {"the scheduler": self.client.run_on_scheduler(installed)}
+        found |= self.client.run(installed, on_error="ignore")
+        if lacking := [where for where, present in found.items() if not present]:
+            raise ClusterError(
+                f"convexlin is not installed on {lacking[0]}. Install the same version on the "
+                "scheduler and on every worker."
+            )
 
     @contextmanager
     def _watched(self) -> Iterator[None]:

@@ -18,7 +18,7 @@ from convexlin.distributed import parts as cutting
 from convexlin.distributed.engine import Engine, Graph, add, fresh
 from convexlin.distributed.parts import Part, cut, find_files
 from convexlin.distributed.schema import MOST_CLASSES, Schema, Survey, completed, scaling, survey
-from convexlin.distributed.sources import attempt
+from convexlin.distributed.sources import attempt, blaming
 from convexlin.errors import InputError
 from convexlin.tables import Dataset, Encoding, ReadOptions, Summary, read_features
 from convexlin.tables.columns import category_key
@@ -107,7 +107,9 @@ def _predicted(part: Part, encoding: Encoding | int, predict: Callable[[Dataset]
 def _each(calls: Sequence[tuple[Any, ...]], *, hold_errors: bool = False) -> list[Any]:
     """The result of each call, or the error of the first that has one."""
     graph: Graph = {}
-    results, _ = Engine().run(graph, add(graph, "convexlin-file", [(attempt, *c) for c in calls]))
+    engine, keys = Engine(), add(graph, "convexlin-file", [(attempt, *each) for each in calls])
+    with blaming(engine, ()):
+        results, _ = engine.run(graph, keys)
     return results if hold_errors else _without_errors(results)
 
 

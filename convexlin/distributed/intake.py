@@ -108,7 +108,7 @@ def read(
     store = Store(
         engine,
         numbers,
-        [survey.shape.as_sparse() if sparse else survey.shape for survey in surveys.values()],
+        [survey.shape._replace(is_sparse=sparse) for survey in surveys.values()],
         engine.run(graph, (), keys)[1],
         [call(_load, raw[number], number, surveys[number], sparse) for number in numbers],
         shared,
@@ -219,10 +219,10 @@ def _tally(classifies: bool, y: np.ndarray, s: np.ndarray | None = None) -> tupl
 
 def _targets(
     classes: np.ndarray | None, C: float | None, y: np.ndarray, s: np.ndarray | None = None
-) -> tuple[None, np.ndarray, np.ndarray]:
-    s = np.ones(len(y)) if s is None else s.astype(float)
-    signs = y.astype(float) if classes is None else 2.0 * (y == classes[1]) - 1.0
-    return None, signs, 1.0 * (s > 0) if C is None else C * s
+) -> tuple[None, np.ndarray, Any]:
+    weight = 1.0 if s is None else s.astype(float)
+    y = y.astype(float) if classes is None else 2 * (y == classes[1]).astype(np.int8) - 1
+    return None, y, 1.0 * (weight > 0) if C is None else C * weight
 
 
 def _finite(values: np.ndarray, name: str) -> None:

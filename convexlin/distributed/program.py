@@ -1,7 +1,8 @@
 """What one task does to one block: the maps that were put off, and then a sweep.
 
 A block is kept as plain arrays ``(X, y, c)``, which Dask can measure and spill. X is None where
-it is read again for each pass. Inside the task the block is an ordinary in-memory `Rows`.
+it is read again for each pass, signs are bytes, and c is one number if all rows have the same.
+Inside the task the block is an ordinary in-memory `Rows`.
 """
 
 from __future__ import annotations
@@ -9,13 +10,12 @@ from __future__ import annotations
 import pickle
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from convexlin.arrays.backend import HOST
-from convexlin.arrays.matrix import Dense, Matrix, as_matrix
+from convexlin.arrays.matrix import as_matrix
 from convexlin.arrays.rows import Block, Rows
 from convexlin.errors import ConvexlinError
 
@@ -37,21 +37,25 @@ class _Absent:
         raise MatrixNeededError(name)
 
 
-def _without_matrix(function: Callable[..., Any], block: Block, *parts: np.ndarray) -> Any:
-    absent: Any = _Absent()
-    return function(block._replace(X=absent), *parts)
+_ABSENT: Any = _Absent()
 
 
-def _blank(n: int) -> Matrix:
-    return Dense(np.broadcast_to(0.0, (n, 1)))
+def unpacked(stored: tuple[Any, ...], data: Any) -> Block:
+    """A block from how it is kept, and from X if that was read again."""
+    held, y, c = stored
+    data = held if data is None else data
+    X = _ABSENT if data is None else as_matrix(data)
+    return Block(X, y.astype(float, copy=False), c if np.ndim(c) else np.full(len(y), c))
 
 
-def longest_sum(X: Matrix) -> int:
-    """`Rows.longest_sum` within a task, whether it runs with X or without."""
-    if not (n := X.shape[0]):
-        return 0
-    zeros = np.broadcast_to(0.0, n)
-    return max(Rows(Block(each, zeros, zeros)).longest_sum for each in (X, _blank(n)))
+class _Runs(Rows):
+    """One block as in-memory rows, in runs of ``step`` so that temporaries stay in cache."""
+
+    def __init__(self, whole: Block, step: int) -> None:
+        self.whole, self.place, (X, y, c) = whole, HOST, whole
+        self._runs = [slice(start, start + step) for start in range(0, len(y), step)]
+        divided = X is not _ABSENT and step < len(y)
+        self._blocks = [Block(X.take(run) if divided else X, y[run], c[run]) for run in self._runs]
 
 
 def rehearse(function: Callable[..., Any], dtypes: Sequence[Any]) -> list[Any] | None:
@@ -63,7 +67,7 @@ def rehearse(function: Callable[..., Any], dtypes: Sequence[Any]) -> list[Any] |
     parts = [np.ones(1, dtype) for dtype in dtypes]
     try:
         with np.errstate(all="ignore"):
-            _, new = _without_matrix(function, Block(_blank(1), np.ones(1), np.ones(1)), *parts)
+            _, new = function(Block(_ABSENT, np.ones(1), np.ones(1)), *parts)
     except Exception:  # whatever it lacks, the real block has
         return None
     return [vector.dtype for vector in new]
@@ -79,12 +83,16 @@ class Step(NamedTuple):
 
 @dataclass(frozen=True)
 class Program:
-    """The last step is the sweep. Its vectors are kept, and before them the slots in ``kept``."""
+    """The last step is the sweep. Its vectors are kept, and before them the slots in ``kept``.
+
+    ``errors`` is the caller's `numpy.errstate`, and ``run`` the rows that are worked on at once.
+    """
 
     steps: tuple[Step, ...]
     kept: tuple[int, ...]
     combine: bytes
     errors: dict[str, Any]
+    run: int
 
     @property
     def size(self) -> int:
@@ -113,15 +121,12 @@ def execute(
     program: Program, number: int, stored: tuple[Any, ...], data: Any, *slots: np.ndarray
 ) -> tuple[Any, ...]:
     """The `Report` of block ``number``, and then its parts of the vectors that are kept."""
-    held, y, c = stored
-    data = held if data is None else data
-    pieces = Rows(Block(_blank(len(y)) if data is None else as_matrix(data), y, c))
+    pieces = _Runs(unpacked(stored, data), program.run)
     values, combine = list(slots), pickle.loads(program.combine)
     try:
         with np.errstate(**program.errors):
             for step in program.steps:
                 function, parts = pickle.loads(step.function), [values[s] for s in step.slots]
-                function = partial(_without_matrix, function) if data is None else function
                 if step.undivided:
                     small, new = function(pieces.whole, *parts)
                 else:

@@ -12,6 +12,7 @@ from dask.task_spec import DataNode, TaskRef
 
 from convexlin.arrays.backend import HOST, Array, Place
 from convexlin.arrays.lazy import is_dask
+from convexlin.arrays.matrix import BLOCK_ENTRIES
 from convexlin.arrays.rows import Block, Rows, Vector
 from convexlin.distributed.engine import add, fresh, item, tree
 from convexlin.distributed.packing import Resident, pack
@@ -32,6 +33,8 @@ MOST_GATHERED = 2**24
 """Entries of X beyond which the whole problem is never brought to the client."""
 _MOST_SELECTED = 2**23
 _EMBEDDED_BYTES = 50_000
+_WORKER_RUN = 7000
+"""Dask's workers hand freed arrays above 64 kB back to the system, which doubles a sweep's time."""
 
 
 class DaskRows(Rows, Resident):
@@ -46,7 +49,9 @@ class DaskRows(Rows, Resident):
         self.entries = sum(shape.entries for shape in store.shapes)
         self.is_sparse = store.is_sparse
         self.longest_row = max(shape.longest_row for shape in store.shapes)
-        self.longest_sum = max(shape.longest_sum for shape in store.shapes) + len(self.sizes)
+        longest, most = max(self.sizes), 32768 if store.engine.client is None else _WORKER_RUN
+        self._step = longest if self.is_sparse else min(max(BLOCK_ENTRIES // self.d, 2048), most)
+        self.longest_sum = min(self._step, longest) + longest // self._step + len(self.sizes) + 1
         self.most_selected = min(
             self.n // 8, _MOST_SELECTED * self.n // (self.entries + 4 * self.n)
         )
@@ -80,7 +85,7 @@ class DaskRows(Rows, Resident):
         steps.append(Step(pack(function), tuple(slot[v] for v in inputs), undivided))
         kept = [v for v in pending if v in inputs or v.reads_matrix]
         program = Program(
-            tuple(steps), tuple(slot[v] for v in kept), pack(combine), {**np.geterr()}
+            tuple(steps), tuple(slot[v] for v in kept), pack(combine), {**np.geterr()}, self._step
         )
         reads = any(v.reads_matrix for v in pending) or self._forecast(function, inputs)[0]
         keeps = makes_vectors or bool(kept)

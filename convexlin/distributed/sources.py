@@ -106,11 +106,12 @@ def blaming(engine: Engine, sources: Sequence[Source]) -> Iterator[None]:
     except (ConvexlinError, np.linalg.LinAlgError):
         raise
     except Exception as error:
+        engine.require_installed()
         for source in sources:
             source.blame(engine)
         raise ClusterError(
-            f"A pass over the data failed ({type(error).__name__}: {error}), though no block fails "
-            "when it is read again. Try once more."
+            f"A pass over the data failed ({type(error).__name__}: {error}), and no one block is "
+            "the cause. Check that the workers have the same packages as this process."
         ) from error
 
 

@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 
 from dask.task_spec import TaskRef
 
-from convexlin.arrays.matrix import Matrix, as_matrix
+from convexlin.arrays.matrix import Matrix
 from convexlin.arrays.rows import Block
 from convexlin.distributed.engine import Engine, Graph, Handle, add, call
-from convexlin.distributed.program import longest_sum
+from convexlin.distributed.program import unpacked
 from convexlin.distributed.sources import Source, blaming
 
 HELD_SHARE = 0.25
@@ -24,16 +24,11 @@ class Shape(NamedTuple):
     width: int
     entries: int
     longest_row: int
-    longest_sum: int
     is_sparse: bool
 
     @staticmethod
     def of(X: Matrix) -> Shape:
-        return Shape(*X.shape, X.entries, X.longest_row, longest_sum(X), X.is_sparse)
-
-    def as_sparse(self) -> Shape:
-        """Bounds for a dense block that is converted to match its sparse neighbours."""
-        return self._replace(longest_sum=max(self.longest_sum, self.rows + 1), is_sparse=True)
+        return Shape(*X.shape, X.entries, X.longest_row, X.is_sparse)
 
     @property
     def nbytes(self) -> int:
@@ -109,8 +104,7 @@ def _filled(stored: tuple[Any, ...], data: Any) -> tuple[Any, ...]:
 
 
 def _changed(change: bytes, stored: tuple[Any, ...], data: Any) -> Block:
-    X, y, c = _filled(stored, data)
-    return pickle.loads(change)(Block(as_matrix(X), y, c))
+    return pickle.loads(change)(unpacked(stored, data))
 
 
 def _changed_matrix(change: bytes, stored: tuple[Any, ...], data: Any) -> Any:

@@ -1,3 +1,4 @@
+import dask
 import numpy as np
 import pytest
 
@@ -10,6 +11,13 @@ def residence(request, monkeypatch):
     if request.param == "streamed":
         monkeypatch.setattr(intake, "HELD_SHARE", 0.0)
     return request.param
+
+
+@pytest.fixture
+def one_thread():
+    """On tiny blocks, handing tasks to threads takes longer than running them."""
+    with dask.config.set(scheduler="synchronous"):
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -139,7 +139,7 @@ def test_a_scheduler_that_does_not_answer(folder, monkeypatch):
     assert "no Dask scheduler answers" in result.err
 
 
-def test_a_worker_killed_in_mid_solve(client, folder, table, residence, same_optimum, monkeypatch):
+def test_a_worker_killed_in_mid_solve(client, folder, table, same_optimum, monkeypatch):
     frame, features = dd.read_parquet(folder), list("abcdef")
     model = cl.soft_margin_svm(frame[features], frame.y, C=0.001)
     sweeps, killed, sweep = [], [], DaskRows.sweep

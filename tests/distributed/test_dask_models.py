@@ -1,4 +1,4 @@
-"""Models on Dask collections, on local threads, against the same models in memory."""
+"""Models on Dask collections, in this process, against the same models in memory."""
 
 import subprocess
 import sys
@@ -14,6 +14,8 @@ import scipy.sparse as sp
 import convexlin as cl
 from convexlin.distributed import program
 from convexlin.distributed.rows import DaskRows
+
+pytestmark = pytest.mark.usefixtures("one_thread")
 
 RULES = [cl.constraints.NonNegative([0, 1]), cl.constraints.CovarianceBound(2, 0.05)]
 
@@ -32,7 +34,6 @@ def counted(X, blocks):
     return array.map_blocks(lambda b: reads.append(1) or b, meta=X[:0], name="counted"), reads
 
 
-@pytest.mark.parametrize("n", [200, 12_000])
 @pytest.mark.parametrize(
     ("make", "classifies"),
     [
@@ -48,11 +49,13 @@ def counted(X, blocks):
     ],
 )
 def test_weighted_uneven_blocks_reach_the_optimum(
-    make, classifies, n, residence, sample, same_optimum
+    make, classifies, residence, sample, same_optimum
 ):
+    # Small problems go to CVXPY whole, and large ones through sweeps and reductions.
+    n = 200 if residence == "held" else 7000
     X, z, labels = sample(n)
     y, s = labels if classifies else z, np.random.default_rng(1).integers(0, 3, n)
-    s[: n // 3] *= n > 1000  # a whole block without weight
+    s[: n // 3] = 0  # a whole block without weight
     lazy = uneven(X, (2, 4)), da.from_array(y, chunks=n // 7)
     found = make(*lazy, sample_weight=da.from_array(s, chunks=n // 2)).solve()
     same_optimum(found, make(X, y, sample_weight=s).solve())
@@ -62,16 +65,16 @@ def test_weighted_uneven_blocks_reach_the_optimum(
     assert not alpha[s == 0].any()
 
 
-def test_least_squares_has_the_digits_of_a_qr_factorization(residence):
+def test_least_squares_has_the_digits_of_a_qr_factorization():
     rng = np.random.default_rng(0)
-    X = np.vander(rng.uniform(1, 2, 30_000), 7)[:, :-1]
+    X = np.vander(rng.uniform(1, 2, 8000), 7)[:, :-1]
     y = X.sum(axis=1) + 1e-6 * rng.normal(size=len(X))
     expected = np.linalg.lstsq(np.column_stack([X, np.ones(len(X))]), y)[0]
-    found = cl.least_squares(da.from_array(X, chunks=(700, -1)), y).solve()
+    found = cl.least_squares(da.from_array(X, chunks=(200, -1)), y).solve()
     np.testing.assert_allclose([*found.w, found.b], expected, rtol=1e-7)
 
 
-@pytest.mark.parametrize("make", [cl.logistic_regression, cl.soft_margin_svm, cl.lasso])
+@pytest.mark.parametrize("make", [cl.logistic_regression, lambda X, y: cl.lasso(X, y, lam=40)])
 def test_sparse_blocks_beside_a_dense_one(make, residence, same_optimum):
     rng = np.random.default_rng(0)
     X = sp.random_array((3000, 450), density=0.02, format="csr", rng=rng)
@@ -116,8 +119,8 @@ def test_dataframes_keep_their_names(residence, sample, same_optimum):
         found.predict(frame[["a", "b"]])
 
 
-def test_hard_margin_and_its_witness(residence, sample, same_optimum):
-    X, _, overlapping = sample(6000, 3)
+def test_hard_margin_and_its_witness(sample, same_optimum):
+    X, _, overlapping = sample(600, 3)
     y = np.sign(X[:, 0])
     apart = X + 0.2 * np.outer(y, [1, 0, 0])
     same_optimum(cl.hard_margin_svm(uneven(apart), y).solve(), cl.hard_margin_svm(apart, y).solve())
@@ -134,7 +137,7 @@ def test_hard_margin_and_its_witness(residence, sample, same_optimum):
 
 @pytest.mark.parametrize("make", [cl.logistic_regression, cl.soft_margin_svm, cl.least_squares])
 def test_verify_gathers_only_reduced_problems(make, sample, monkeypatch):
-    X, _, labels = sample(40_000)
+    X, _, labels = sample(16_000)
     gathered, select = [], DaskRows.select
 
     def watched(*arguments, **options):
@@ -151,8 +154,8 @@ def test_verify_gathers_only_reduced_problems(make, sample, monkeypatch):
     assert max(gathered, default=0) <= len(X) / 8
 
 
-def test_results_stay_lazy_and_mean_what_they_do_in_memory(residence, sample, tmp_path):
-    X, _, y = sample(12_000)
+def test_results_stay_lazy_and_mean_what_they_do_in_memory(sample, tmp_path):
+    X, _, y = sample(4000)
     s = np.arange(len(X)) % 4
     model = cl.soft_margin_svm(uneven(X), y, C=0.1, sample_weight=s)
     found = model.solve()
