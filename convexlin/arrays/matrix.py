@@ -216,7 +216,11 @@ def _upload(matrix: Any, place: Place) -> Any:
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Sparse CSR tensor support is in beta")
         return import_module("torch").sparse_csr_tensor(
-            *structure, place.put(matrix.data), matrix.shape, check_invariants=False
+            *structure,
+            place.put(matrix.data),
+            matrix.shape,
+            device=place.device,
+            check_invariants=False,
         )
 
 

@@ -53,8 +53,10 @@ class Verdict:
 
 
 class Referee:
-    def __init__(self, spec: Spec, tol: float) -> None:
-        self.spec, self.tol = spec, tol
+    """With ``keep_multipliers``, those of a point are made feasible but not improved."""
+
+    def __init__(self, spec: Spec, tol: float, *, keep_multipliers: bool = False) -> None:
+        self.spec, self.tol, self.keep_multipliers = spec, tol, keep_multipliers
 
     @cached_property
     def basis(self) -> Basis:
@@ -176,12 +178,12 @@ class Referee:
         self, w: np.ndarray, scores: upper.Scores, given: Dual, precise: bool
     ) -> Iterator[Dual]:
         """Lower bounds of a linear model, the cheapest first."""
-        spec, mu = self.spec, given.mu
+        spec, mu, improve = self.spec, given.mu, precise and not self.keep_multipliers
         if not spec.unpenalized:
-            others = recovery.stationary_slopes(spec, w, given.u, mu) if precise else ()
+            others = recovery.stationary_slopes(spec, w, given.u, mu) if improve else ()
             for u in chain([given.u], others):
                 yield Dual(lower.direct_bound(spec, w, scores, u, mu, precise), u, mu)
-        if (spec.unpenalized or precise) and can_factor(spec) and self.basis.trusted:
+        if (spec.unpenalized or improve) and can_factor(spec) and self.basis.trusted:
             with contextlib.suppress(np.linalg.LinAlgError):  # the point was not finite
                 yield projected_bound(spec, w, scores, given, precise)
                 if precise and (dual := support_bound(spec, w, scores, given, precise)):

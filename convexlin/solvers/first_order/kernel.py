@@ -8,9 +8,10 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 
-from convexlin.arrays.backend import Array, clip, indicator, read
+from convexlin.arrays.backend import EPS, Array, clip, indicator, read
 from convexlin.arrays.linalg import add_diagonal, positive_solver
 from convexlin.kernels.gram import Gram
 from convexlin.losses.base import value_and_gap
@@ -36,45 +37,63 @@ def kernel_lagrangian(spec: Spec, start: Point | None, budget: Budget) -> Iterat
     while waited < (5 if loss.smooth else 60):
         z = K_beta + offset + b
         u, h = slope_and_curvature(loss, z, y, centre, sigma)
-        residual = 2 * lam * beta + c * u
         imbalance = xp.sum(c * u) - tilt if spec.intercept else None
-        # A curved row's coefficient is more accurate than the slope at its score.
-        slopes = xp.where(h > 0, clip(-2 * lam * beta / c, *loss.domain(y)), u)
-        values, gaps = value_and_gap(loss, z, y, slopes)
-        value, gap, drift, top = read(
-            c @ values + lam * (beta @ K_beta) - tilt * b + (fold.value if fold else 0.0),
-            c @ gaps,
-            c @ (u - centre) ** 2 / sigma,
-            xp.max(abs(u)),
-        )
-        size = abs(value) or 1e-300
-        point = Point(None, b, rows.split(slopes), None, gap / size, sigma)
-        if loss.smooth and steps:  # known before the costly direction is
-            yield point
-        d_beta, db = _direction(gram, residual, imbalance, c @ abs(u), c * h, lam, budget)
+        gradient = 2 * lam * beta + c * u
+        d_beta, db = _direction(gram, gradient, imbalance, c @ abs(u), c * h, lam, budget)
         K_d = gram.times(d_beta)
         dz = K_d + db
-        linear, quadratic, start_slope = read(
-            2 * lam * (beta @ K_d) - tilt * db, 2 * lam * (d_beta @ K_d), (c * u) @ dz
+        linear, square, slope, drift, top, db = read(
+            2 * lam * (beta @ K_d) - tilt * db,
+            2 * lam * (d_beta @ K_d),
+            (c * u) @ dz,
+            c @ (u - centre) ** 2 / sigma,
+            xp.max(abs(u)),
+            db + 0 * z[0],
         )
-        start_slope += linear
-        if not math.isfinite(start_slope + value):
+        slope += linear
+        if not math.isfinite(slope):
             return
-        if not loss.smooth:
-            yield Point(None, b, point.u, None, (gap + abs(start_slope)) / size, sigma)
-        progress = gap + abs(start_slope)
+        # Only a full step leaves the straight rows' coefficients exactly at their slopes.
+        slopes = xp.where(h > 0, -2 * lam * (beta + d_beta) / c, u)
+        stepped = beta + d_beta, K_beta + K_d
+        point, size = _proposal(spec, slopes, *stepped, b + db)
+        yield replace(point, sigma=sigma)
+
+        progress = min(point.estimate, (drift + abs(slope)) / size)
         record, waited = (progress, 0) if progress < 0.9 * record else (record, waited + 1)
-        solved = -start_slope <= 0.1 * drift
-        if not loss.smooth and steps and solved:
+        if not loss.smooth and steps and -slope <= 0.1 * drift:
             growth = 10.0 if steps <= 3 else 3.0
             centre, steps = u, 0
             sigma = min(sigma * growth, max(sigma, 1e9 * top / spec.targets.spread))
             continue
         # The full step also clears what K cannot see, which a line search is blind to.
-        along = partial(_along, spec, z, dz, centre, sigma, linear, quadratic)
-        t = line_search(along, start_slope, 0.1)[0] if -start_slope > 1e-14 * size else 1.0
-        beta, K_beta, b = beta + t * d_beta, K_beta + t * K_d, b + t * float(db)
+        along = partial(_along, spec, z, dz, centre, sigma, linear, square)
+        t = line_search(along, slope, 0.1)[0] if -slope > 1e-14 * size else 1.0
+        beta, K_beta, b = beta + t * d_beta, K_beta + t * K_d, b + t * db
         steps += 1
+
+
+def _proposal(
+    spec: Spec, slopes: Array, beta: Array, K_beta: Array, b: float
+) -> tuple[Point, float]:
+    """The point with these slopes made feasible, its gap, and its objective."""
+    assert spec.gram
+    rows, fold, lam = spec.rows, spec.fold, spec.penalty.ridge
+    xp, (_, y, c) = rows.place.xp, rows.whole
+    slopes = clip(slopes, *spec.loss.domain(y))
+    tilt = fold.b_tilt if fold else 0.0
+    change = -c * slopes / (2 * lam) - beta
+    change = change * indicator(abs(change) > 8 * EPS * abs(beta))
+    beta, K_beta = beta + change, K_beta + spec.gram.times(change)
+    values, gaps = value_and_gap(spec.loss, K_beta + b + (fold.offset if fold else 0.0), y, slopes)
+    value, gap, imbalance = read(
+        c @ values + lam * (beta @ K_beta) - tilt * b + (fold.value if fold else 0.0),
+        c @ gaps,
+        abs(xp.sum(c * slopes) - tilt) * float(spec.intercept),
+    )
+    size = abs(value) or 1e-300
+    estimate = (gap + imbalance * spec.targets.spread) / size
+    return Point(None, b, rows.split(slopes), None, estimate), size
 
 
 def _along(

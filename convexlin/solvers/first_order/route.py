@@ -50,8 +50,9 @@ def _kernel(spec: Spec, budget: Budget, start: Point | None) -> Iterator[Point]:
     assert spec.gram
     n = spec.rows.n
     if spec.piecewise_linear and n > min(_WHOLE_KERNEL, budget.square(0.5)) and not spec.fold:
-        yield from working_set(spec, start, settle, budget.square(0.5), budget)
-        return
+        for point in working_set(spec, start, settle, budget.square(0.5), budget, patience=5):
+            yield (start := point)
+        # It stalls if too few rows fit. Steps on all rows are slower, but need no block of K.
     if n <= budget.square(0.5):
         spec = replace(spec, gram=spec.gram.held())
     centred, restore = centred_kernel(spec) if spec.gram and spec.gram.conditional else (spec, None)

@@ -1,7 +1,7 @@
 """A kernel model on a working set of rows, with the other multipliers held where they are.
 
 Each round is a step of block ascent on the dual. The set holds the worst violators, then the rows
-on a kink, then the other support vectors for as long as there is room.
+on a kink, then those nearest to one.
 """
 
 from __future__ import annotations
@@ -9,8 +9,6 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 from dataclasses import replace
-
-import numpy as np
 
 from convexlin.arrays.backend import Array, indicator, read
 from convexlin.arrays.rows import Rows
@@ -31,14 +29,15 @@ def working_set(
     u = rows.join(feasible_slopes(spec, start.u)) if start and start.u else 0 * y
     b, sigma = (float(start.b), start.sigma) if start else (spec.targets.centre, 0.0)
     K_beta = gram.times(-c * u / (2 * lam))
-    record, waited, solved = math.inf, 0, False
+    record, waited, solved, dual = math.inf, 0, False, -math.inf
     while waited < patience + (record > 0.1) * 15:
         z = K_beta + b
         values, gaps = value_and_gap(spec.loss, z, y, u)
         if spec.loss.hard:
             gaps = gaps + indicator(y * z < 1) * (1 - y * z) * (xp.sum(abs(u)) or 1.0)
         value, gap = read(c @ values - (c * u) @ K_beta / 2, c @ gaps)
-        estimate = gap / (abs(value) or 1e-300)
+        size = abs(value) or 1e-300
+        estimate, gain, dual = gap / size, abs(value - gap - dual) / size, value - gap
         if solved:
             yield Point(None, b, rows.split(u), None, estimate, sigma)
         record, waited = (estimate, 0) if estimate < 0.9 * record else (record, waited + 1)
@@ -53,7 +52,8 @@ def working_set(
         own = chosen.c @ value_and_gap(spec.loss, K_own + offset + b, chosen.y, old)[0]
         rest = value - float(own - (chosen.c * old) @ K_own / 2) + tilt * b
         reduced = replace(spec, rows=Rows(chosen), gram=part, fold=Fold(rest, tilt, offset=offset))
-        accuracy = min(max(estimate / 100, budget.tol / 10 / 3**waited), 1e-2)
+        # An inner error above what a round gains would undo the ascent.
+        accuracy = min(max(min(estimate, gain) / 100, budget.tol / 10 / 3**waited), 1e-2)
         begin = Point(None, b, reduced.rows.split(old), sigma=sigma / 10)
         found = inner(reduced, begin, replace(budget, tol=accuracy))
         if found is None or not found.u:
@@ -85,6 +85,6 @@ def _choose(
     distance = spec.loss.kink_distance(z, y)
     nearness = 0 * y if distance is None else 1 / (1 + distance)
     pressing = indicator((u > low) & (u < high)) + indicator(gaps > 0)
-    urgency = indicator(u != 0) * (1 + pressing * (1 + gaps / (xp.max(gaps) + 1e-300))) + nearness
-    size = support + int(xp.count_nonzero(entering)) + min(newcomers, int(np.sqrt(rows.n)) * 2)
+    size = support + int(xp.count_nonzero(entering)) + min(newcomers, 2 * math.isqrt(rows.n))
+    urgency = indicator(u != 0) * pressing * (1 + gaps / (xp.max(gaps) + 1e-300)) + nearness
     return least_rows(rows, rows.split(-urgency - 10 * indicator(entering)), min(size, capacity))
