@@ -144,3 +144,9 @@ def test_a_kernel_larger_than_the_memory_is_never_formed(name):
     solution, peak = peak_bytes(lambda: case.model().solve("first_order", tol=1e-3, memory="20 MB"))
     assert solution.objective == pytest.approx(value(case, solution), rel=1e-10)
     assert peak < 8 * 2500**2
+
+
+@pytest.mark.parametrize("intercept", [True, False])
+def test_a_working_set_converges_on_noisy_classes_at_a_large_C(intercept):
+    case = problem("kernel_svm", n=1600, C=100.0, intercept=intercept)
+    check(case, case.model().solve("first_order"), case.model().solve("coordinate"))
