@@ -10,7 +10,7 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property, partial
-from itertools import starmap
+from itertools import pairwise, starmap
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -24,7 +24,7 @@ Vector: TypeAlias = list[Any]
 """One number per row, held block by block. Only `Rows` looks inside."""
 
 _GROUPS = 8
-"""Blocks go to threads in this many groups, so that sums do not depend on the number of cores."""
+"""Blocks after the first form this many groups, whatever the number of cores, and so do sums."""
 
 
 class Block(NamedTuple):
@@ -98,8 +98,8 @@ class Rows:
         def run(group: list[Any]) -> tuple[list[Any], list[Any]]:
             return merged((small, [new]) for small, new in starmap(function, group))
 
-        size = -(-len(tasks) // _GROUPS)
-        groups = [tasks[i : i + size] for i in range(0, len(tasks), size)]
+        edges = np.unique([0, *np.linspace(1, len(tasks), _GROUPS + 1).astype(int)])
+        groups = [tasks[start:stop] for start, stop in pairwise(edges)]
         parallel = self.place.is_host and len(tasks) >= 4
         totals, outputs = merged(threads.ordered(run, groups, parallel=parallel))
         return totals, [list(parts) for parts in zip(*outputs, strict=True)]

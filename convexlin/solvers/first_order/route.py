@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -88,7 +89,14 @@ def _sampled_start(spec: Spec, budget: Budget) -> Point | None:
     if share > min(1 / 4, most) or spec.fold or spec.loss.hard or spec.unpenalized:
         return None
     phase = float(budget.rng.random())
-    sample, _ = rows.select(rows.map(lambda block: scattered(block.y, phase) < share))
+
+    def drawn(block: Block) -> Array:  # each block takes its own phase, or all would draw alike
+        own = float(rows.place.xp.sum(block.X.take(slice(0, 1)).dense())) * math.sqrt(2)
+        return scattered(block.y, phase + own % 1) < share
+
+    sample, _ = rows.select(rows.map(drawn))
+    if not 0.5 < sample.y.shape[0] / (share * rows.n) < 2:
+        return None
     if spec.loss.classifies and rows.n * share - abs(float(rows.place.xp.sum(sample.y))) < 100:
         return None
     smaller = replace(spec, rows=Rows(sample._replace(c=sample.c / share)))
