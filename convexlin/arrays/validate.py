@@ -14,7 +14,7 @@ import scipy.sparse as sp
 
 from convexlin.arrays.backend import HOST, Array, Place, is_foreign, to_host
 from convexlin.arrays.lazy import is_dask
-from convexlin.arrays.matrix import Dense, Matrix, Sparse
+from convexlin.arrays.matrix import Dense, Matrix, Sparse, row_squares
 from convexlin.arrays.rows import Rows
 from convexlin.errors import InputError
 
@@ -127,7 +127,9 @@ def check_entries(X: Matrix, name: str = "X", names: Sequence[Hashable] | None =
     """Raise for the first entry that is missing, infinite or too large to square."""
     for run, piece in X.pieces(1 if X.is_sparse else None):
         values = piece.data.data if X.is_sparse else piece.data
-        if not X.is_sparse and X.place.xp.all(abs(values) <= LARGEST):
+        with np.errstate(all="ignore"):
+            harmless = not X.is_sparse and X.place.xp.sum(row_squares(piece)) <= LARGEST**2
+        if harmless:
             continue
         values = to_host(values)
         for position in np.argwhere(~(np.abs(values) <= LARGEST))[:1]:

@@ -56,6 +56,8 @@ class Kernel(ABC):
                 "pass rows with the same features.",
                 argument="B",
             )
+        if not (left.shape[0] and right.shape[0]):
+            return left.place.full((left.shape[0], right.shape[0]))
         return self.against(right)(left)
 
 
