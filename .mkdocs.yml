@@ -5,6 +5,7 @@ theme:
   font: false
   features: [content.code.copy, navigation.sections]
 exclude_docs: "*.py"
+hooks: [docs/site_hooks.py]
 markdown_extensions:
   - tables
   - toc: {permalink: true}
@@ -22,6 +23,7 @@ plugins:
             show_root_heading: true
             show_source: false
             heading_level: 3
+            extensions: ["docs/site_hooks.py:FenceDoctests"]
             docstring_options: {warn_unknown_params: false}
 nav:
   - README.md
