@@ -40,7 +40,9 @@ def certify(
         if point.w is None:  # the multipliers are on trial, so only the upper bound may improve
             return replace(bounds, upper=min(bounds.upper, found.certificate.upper))
         if bounds.lower < found.certificate.lower <= bounds.upper:
-            notes = dict.fromkeys(bounds.assumptions + found.certificate.assumptions)
+            # Only the search's lower bound is used, so that it fits exactly says nothing here.
+            others = (note for note in found.certificate.assumptions if "exact fit" not in note)
+            notes = dict.fromkeys([*bounds.assumptions, *others])
             return replace(bounds, lower=found.certificate.lower, assumptions=tuple(notes))
     return bounds
 

@@ -68,6 +68,12 @@ class Report:
     when only one kind does, "contradicted" when two routes' bounds exclude each other, and
     otherwise "failed". ``score_difference`` is the most that two certified routes' scores differ
     on a training row, and ``label_differences`` counts the rows that they label differently.
+    The coordinate route is of neither kind, so alone it earns "partial".
+
+    >>> import convexlin as cl
+    >>> report = cl.hard_margin_svm([[0], [1], [3], [4]], [0, 0, 1, 1]).verify()
+    >>> report.status, round(report.upper, 6)
+    ('verified', 0.5)
     """
 
     title: str
@@ -99,8 +105,10 @@ class Report:
     def status(self) -> str:
         if self.lower > self.upper:
             return "contradicted"
-        kinds = {result.solver in CVXPY_SOLVERS for result in self.routes if result.certified}
-        return ("failed", "partial", "verified")[len(kinds)]
+        solvers = {result.solver for result in self.routes if result.certified}
+        if "first_order" in solvers and solvers & set(CVXPY_SOLVERS):
+            return "verified"
+        return "partial" if solvers else "failed"
 
     @property
     def ok(self) -> bool:

@@ -34,7 +34,10 @@ class _Absent:
     place = HOST
 
     def __getattr__(self, name: str) -> Any:
-        raise MatrixNeededError(name)
+        raise (AttributeError if name.startswith("_") else MatrixNeededError)(name)
+
+    def __abs__(self) -> Any:
+        raise MatrixNeededError("abs")
 
 
 _ABSENT: Any = _Absent()

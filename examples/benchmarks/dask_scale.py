@@ -20,7 +20,6 @@ from typing import Any
 
 import dask
 import dask.array as da
-import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import psutil
@@ -145,11 +144,14 @@ def describe(name: str, where: str, certificate: Any, seconds: float, more: str 
 
 
 def capped(folder: Path, memory: float) -> None:
+    from convexlin.distributed import open_dataset
+
     with cluster(memory / WORKERS) as client:
-        frame = dd.read_parquet(folder)
+        start, data = time.perf_counter(), open_dataset(folder)
+        print(f"Opened and checked the files in {time.perf_counter() - start:.1f} s.", flush=True)
         for name in MODELS:
             with traffic() as counts, peak_memory(client) as peak:
-                result = fit(name, frame[FEATURES], frame["y"])
+                result = fit(name, data.X, data.y)
             more = (
                 f"{counts['passes']} passes, {counts['trips']} round trips, "
                 f"{counts['bytes'] / 1e6:.0f} MB to the client, peak {peak[0] / 1e9:.2f} GB"

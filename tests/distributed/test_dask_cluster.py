@@ -64,11 +64,11 @@ def test_verify_on_persisted_blocks(client, sample, same_optimum):
     X, _, y = sample(N)
     s = np.arange(N) % 3
     lazy = dask.persist(*(da.from_array(a, chunks=(N // BLOCKS, -1)[: a.ndim]) for a in (X, y, s)))
-    report = cl.soft_margin_svm(*lazy[:2], C=0.01, sample_weight=lazy[2]).verify(
+    report = cl.logistic_regression(*lazy[:2], C=0.01, sample_weight=lazy[2]).verify(
         solvers=["first_order", "clarabel"]
     )
     assert report.status == "verified"
-    same_optimum(report.solution, cl.soft_margin_svm(X, y, C=0.01, sample_weight=s).solve())
+    same_optimum(report.solution, cl.logistic_regression(X, y, C=0.01, sample_weight=s).solve())
     np.testing.assert_allclose(
         report.solution.dual_coef.compute() @ X, report.solution.w, atol=1e-9
     )
