@@ -15,39 +15,51 @@ from convexlin.certificate.certificate import Certificate
 from convexlin.certificate.referee import Referee
 from convexlin.declaration import Declaration
 from convexlin.errors import InputError, NoMinimizerError, NotSeparableError
-from convexlin.solvers.loop import Run
-from convexlin.solvers.progress import Progress
 from convexlin.solvers.routes import plan
-from convexlin.solving import make_budget, placed
+from convexlin.solving import Request, placed
 from convexlin.spec import Point, Spec
 
 
 def certify(
-    declaration: Declaration, w: Any, b: Any, alpha: Any, dual_coef: Any, tol: float
+    declaration: Declaration, w: Any, b: Any, alpha: Any, dual_coef: Any, request: Request
 ) -> Certificate:
-    spec, budget = placed(declaration, "auto", None), make_budget(tol)
-    point = _point(declaration, spec, w, b, alpha, dual_coef)
-    verdict = Referee(spec, budget.tol).judge(point, thorough=True, as_given=point.w is not None)
-    bounds = verdict.certificate
+    spec = placed(declaration, request)
+    point = read_point(declaration, spec, w, b, alpha, dual_coef)
+    referee = Referee(spec, request.budget.tol, keep_multipliers=alpha is not None)
+    bounds = referee.judge(point, thorough=True, as_given=point.w is not None).certificate
     needs_search = point.u is None or spec.sides or (point.w is None and not spec.penalty.ridge)
     if bounds.certified or not needs_search or not math.isfinite(bounds.upper):
         return bounds
     # Multipliers guessed from an inexact point are poor. Better ones show how far it really is.
-    finer = replace(budget, tol=max(budget.tol / 100, 1e-10))
-    search = Run(Referee(spec, finer.tol), finer, Progress(False, finer.tol))
+    finer = request.finer()
     with contextlib.suppress(NoMinimizerError, NotSeparableError):
-        found = search.follow(plan(spec, "auto", "auto", finer))
-        if point.w is None:  # the multipliers are on trial, so only the upper bound may improve
-            return replace(bounds, upper=min(bounds.upper, found.certificate.upper))
-        if bounds.lower < found.certificate.lower <= bounds.upper:
-            # Only the search's lower bound is used, so that it fits exactly says nothing here.
-            others = (note for note in found.certificate.assumptions if "exact fit" not in note)
-            notes = dict.fromkeys([*bounds.assumptions, *others])
-            return replace(bounds, lower=found.certificate.lower, assumptions=tuple(notes))
+        routes = plan(spec, "auto", "auto", finer.budget)
+        found = finer.follow(Referee(spec, finer.budget.tol), routes).best
+        assert found
+        if point.w is not None:
+            return raised(bounds, found.certificate)
+        # The multipliers are on trial, so the search supplies only the rest.
+        bounds = replace(bounds, upper=min(bounds.upper, found.certificate.upper))
+        if spec.sides:
+            priced = referee.judge(replace(found.point, u=point.u), thorough=True)
+            return raised(bounds, priced.certificate)
     return bounds
 
 
-def _point(declaration: Declaration, spec: Spec, w: Any, b: Any, alpha: Any, beta: Any) -> Point:
+def raised(bounds: Certificate, found: Certificate) -> Certificate:
+    """``bounds`` with the lower bound of a search, if that is better."""
+    if not bounds.lower < found.lower <= bounds.upper:
+        return bounds
+    # That the search's own point is an exact fit says nothing of the point on trial.
+    others = tuple(note for note in found.assumptions if not note.endswith("exact fit"))
+    notes = dict.fromkeys(bounds.assumptions + others)
+    return replace(bounds, lower=found.lower, assumptions=tuple(notes))
+
+
+def read_point(
+    declaration: Declaration, spec: Spec, w: Any, b: Any, alpha: Any, beta: Any
+) -> Point:
+    """The arguments of `Model.certify`, checked, for the rows of ``spec``."""
     rows = spec.rows
     if (w is None and alpha is None and beta is None) or not (w is None or beta is None):
         raise InputError(

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 import cvxpy as cp
 
 from convexlin import formulations, judging, solving
-from convexlin.arrays import validate
 from convexlin.arrays.backend import HOST
 from convexlin.certificate.certificate import Certificate
 from convexlin.constraints import Constraint
@@ -20,8 +19,9 @@ from convexlin.losses import Loss
 from convexlin.penalties import Penalty
 from convexlin.results.solution import Solution
 from convexlin.solvers.progress import Step
-from convexlin.solvers.routes import FORMS, SOLVERS, plan
-from convexlin.spec import Spec
+from convexlin.solvers.routes import plan
+from convexlin.solving import Attempt, Request
+from convexlin.spec import Point, Spec
 from convexlin.verify import Report, verify
 
 if TYPE_CHECKING:
@@ -35,7 +35,8 @@ class Model:
     """minimize  C Σ sᵢ loss(f(xᵢ), yᵢ) + penalty(w),  with f(x) = wᵀx + b and weights s.
 
     ``X`` is an array, a SciPy sparse matrix, a DataFrame, a PyTorch or CuPy array, or a Dask
-    collection. It is never changed. Above 32 MB it is not copied either, so leave it as it is while the model is in use.
+    collection. It is never changed. Above 32 MB it is not copied either, so leave it as it is
+    while the model is in use.
     A classifier's ``y`` holds any two labels; the larger in sorted order is the positive class.
     The intercept b is never penalized. A ``kernel`` needs the L2 penalty. One that is not positive
     semidefinite by construction is tested, or beyond 5,000 rows needs ``assume_psd=True``.
@@ -122,7 +123,7 @@ class Model:
         """Solve to a certified relative duality gap of ``tol``, or raise.
 
         Args:
-            solver: "clarabel" or "osqp" (through CVXPY), "first_order", or "auto".
+            solver: "clarabel" or "osqp" (through CVXPY), "first_order", "coordinate" or "auto".
             form: "primal" or "dual", for the CVXPY solvers.
             device: "cuda", or a device of an array library. By default, where ``X`` is.
             max_iter: The most iterations; for a CVXPY solver, of that solver.
@@ -133,17 +134,11 @@ class Model:
                 By default, long solves show one in a terminal or a notebook.
             strict: If False, a gap above ``tol`` warns in place of raising `NotCertifiedError`.
         """
-        solver = validate.choice(solver, "solver", ("auto", *SOLVERS))
-        form, strict = (
-            validate.choice(form, "form", ("auto", *FORMS)),
-            validate.flag(strict, "strict"),
+        request = Request.of(
+            solver, form, tol, device, max_iter, time_limit, memory, seed, progress, strict
         )
-        budget = solving.make_budget(tol, max_iter, time_limit, memory, seed)
-        spec = solving.placed(self._declaration, solver, device)
-        routes = plan(spec, solver, form, budget)
-        return solving.insist(
-            *solving.run(self._declaration, spec, routes, budget, progress), strict
-        )
+        spec = solving.placed(self._declaration, request)
+        return solving.insist(self._attempt(spec, request), request.strict)
 
     def certify(
         self,
@@ -156,11 +151,14 @@ class Model:
     ) -> Certificate:
         """Judge a point from anywhere: ``w`` (or ``dual_coef``) and ``b``, or ``alpha``, or both.
 
-        ``upper`` bounds the given point's objective. Without ``b``, the best intercept is taken.
-        Without ``alpha``, multipliers are searched for, which can take as long as a solve; the gap
-        is then the point's own distance from the optimum. ``alpha`` is first made feasible.
+        ``upper`` bounds the given point's objective, and is infinite if ``w`` breaks a constraint.
+        Without ``b``, the best intercept is taken. Without ``alpha``, multipliers are searched for,
+        which can take as long as a solve. The gap is then the point's distance from the optimum.
+
+        ``alpha`` is the variable of `dual`, and is first made feasible. A classifier's is not
+        negative: the signed coefficients of the rows are ``dual_coef``.
         """
-        return judging.certify(self._declaration, w, b, alpha, dual_coef, tol)
+        return judging.certify(self._declaration, w, b, alpha, dual_coef, Request.of(tol=tol))
 
     def verify(
         self,
@@ -175,22 +173,36 @@ class Model:
 
         A route that falls short is reported. Only a proof that there is no solution raises.
         """
-        return verify(self._declaration, repr(self), tol, device, time_limit, solvers, progress)
+        whole = Request.of(tol=tol, device=device, time_limit=time_limit, progress=progress)
+        return verify(self._declaration, repr(self), self._attempt, whole, solvers)
 
     def path(
         self,
         *,
         C: Sequence[float] | None = None,
         lam: Sequence[float] | None = None,
-        **options: Any,
+        solver: str = "auto",
+        form: str = "auto",
+        tol: float = 1e-6,
+        device: Any = None,
+        max_iter: int | None = None,
+        time_limit: float | None = None,
+        memory: float | str | None = None,
+        seed: int | None = 0,
+        progress: bool | Callable[[Step], Any] | None = None,
+        strict: bool = True,
     ) -> Path:
-        """Solve for each value of ``C`` or of ``lam``, starting each solve from the one before.
+        """Solve for each value of ``C``, or of the ``lam`` of an L1 or L2 penalty.
 
-        ``options`` are those of `solve`. Every point has its own certificate.
+        Each solve starts from the ones before, and has its own certificate. The options are those
+        of `solve`; ``time_limit`` is for the whole path.
         """
-        from convexlin.paths import solve_path
+        from convexlin.paths import trace
 
-        return solve_path(self, C=C, lam=lam, **options)
+        request = Request.of(
+            solver, form, tol, device, max_iter, time_limit, memory, seed, progress, strict
+        )
+        return trace(self, C, lam, request)
 
     def report(self, path: str | os.PathLike[str], **options: Any) -> Report:
         """Verify the model, and write the formulas, tables and pictures as one HTML page."""
@@ -202,6 +214,13 @@ class Model:
         from convexlin.formulas import latex
 
         return latex(self)
+
+    def _attempt(
+        self, spec: Spec, request: Request, guide: Point | None = None
+    ) -> Attempt[Solution]:
+        """One solve, for `solve` and `verify`. A large one may be reduced around ``guide``."""
+        routes = plan(spec, request.solver, request.form, request.budget, guide)
+        return solving.attempt(self._declaration, spec, routes, request)
 
     def _readable(self) -> Spec:
         n, entries = self.n_samples, self._declaration.rows.entries
@@ -215,11 +234,15 @@ class Model:
             )
         return self._declaration.readable().to(HOST)
 
+    def _terms(self) -> list[str]:
+        """The objective's share of the repr."""
+        terms = [f"loss={self.loss!r}"] + [f"penalty={self.penalty!r}"] * (self.penalty is not None)
+        weighed = self.C != 1 or (self.loss.classifies and not self.loss.hard)
+        return terms + [f"C={self.C:g}"] * weighed
+
     def __repr__(self) -> str:
-        parts = [f"{self.n_samples:,} x {self.n_features:,}", f"loss={self.loss!r}"]
-        parts += [f"penalty={self.penalty!r}"] * (self.penalty is not None)
-        parts += [f"C={self.C:g}"] * (self.C != 1 or (self.loss.classifies and not self.loss.hard))
+        parts = [f"{self.n_samples:,} x {self.n_features:,}", *self._terms()]
         parts += [f"kernel={self.kernel!r}"] * (self.kernel is not None)
         parts += ["intercept=False"] * (not self.intercept)
         parts += [f"constraints={list(self.constraints)!r}"] * bool(self.constraints)
-        return f"Model({', '.join(parts)})"
+        return f"{type(self).__name__}({', '.join(parts)})"

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias, TypedDict
+from typing import Any, TypeAlias
 
 from convexlin.arrays import validate
 from convexlin.constraints import Constraint
@@ -21,13 +21,6 @@ from convexlin.penalties import L1, L2
 
 KernelLike: TypeAlias = Kernel | Callable[[Any, Any], Any]
 Constraints: TypeAlias = Sequence[Constraint] | Constraint
-
-
-class Options(TypedDict, total=False):
-    sample_weight: Any
-    intercept: bool
-    constraints: Constraints
-    assume_psd: bool
 
 
 class _Default(float):
@@ -195,17 +188,23 @@ def kernel_svm(
 
 def _options(
     sample_weight: Any, intercept: bool, constraints: Constraints, assume_psd: bool = False
-) -> Options:
-    return Options(
-        sample_weight=sample_weight,
-        intercept=intercept,
-        constraints=constraints,
-        assume_psd=assume_psd,
-    )
+) -> dict[str, Any]:
+    return {
+        "sample_weight": sample_weight,
+        "intercept": intercept,
+        "constraints": constraints,
+        "assume_psd": assume_psd,
+    }
 
 
 def _classifier(
-    X: Any, y: Any, loss: Loss, C: float, lam: float | None, kernel: Kernel | None, options: Options
+    X: Any,
+    y: Any,
+    loss: Loss,
+    C: float,
+    lam: float | None,
+    kernel: Kernel | None,
+    options: dict[str, Any],
 ) -> Model:
     if lam is not None:
         if C is not _ONE:

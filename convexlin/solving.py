@@ -1,18 +1,22 @@
-"""One solve, from checked options to a `Solution` or the reason why there is none."""
+"""One solve. Every kind of model checks its options as a `Request`, makes an `Attempt`, and has
+`insist` return the solution or say why it falls short."""
 
 from __future__ import annotations
 
 import math
 import time
 import warnings
-from typing import Any
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Generic, Protocol, TypeVar
 
 import numpy as np
 
 from convexlin.arrays import validate
-from convexlin.arrays.backend import HOST, find_place, to_host
+from convexlin.arrays.backend import HOST, Place, find_place, to_host
 from convexlin.arrays.sampling import typical_row
 from convexlin.certificate.basis import MAX_FACTORED, can_factor
+from convexlin.certificate.certificate import Certificate
 from convexlin.certificate.referee import Referee
 from convexlin.declaration import Declaration
 from convexlin.errors import (
@@ -28,53 +32,121 @@ from convexlin.results.training import Training
 from convexlin.solvers.budget import DEFAULT_MEMORY, Budget
 from convexlin.solvers.loop import Route, Run
 from convexlin.solvers.progress import Progress
-from convexlin.solvers.routes import HOST_SOLVERS
+from convexlin.solvers.routes import FORMS, HOST_SOLVERS, SOLVERS
 from convexlin.spec import Spec
 
 
-def make_budget(
-    tol: Any, max_iter: Any = None, time_limit: Any = None, memory: Any = None, seed: Any = 0
-) -> Budget:
-    seconds = (
-        math.inf if time_limit is None else validate.number(time_limit, "time_limit", closed="[]")
-    )
-    return Budget(
-        validate.number(tol, "tol", high=1.0),
-        None if max_iter is None else validate.count(max_iter, "max_iter"),
-        time.perf_counter() + seconds,
-        DEFAULT_MEMORY if memory is None else validate.byte_count(memory, "memory"),
-        np.random.default_rng(None if seed is None else validate.count(seed, "seed", low=0)),
-    )
+@dataclass(frozen=True)
+class Request:
+    """The checked options of a solve. The clock of ``budget`` is already running."""
 
+    solver: str
+    form: str
+    budget: Budget
+    device: Any
+    progress: Any
+    strict: bool
 
-def placed(declaration: Declaration, solver: str, device: Any) -> Spec:
-    """The problem where ``solver`` will work on it."""
-    place = find_place(device, declaration.rows.place)
-    if solver in HOST_SOLVERS and device is not None and place.is_accelerator:
-        raise InputError(
-            f"solver={solver!r} runs on the CPU, not on device={device!r}. "
-            'Use solver="first_order", or leave device= out.',
-            argument="device",
+    @staticmethod
+    def of(
+        solver: Any = "auto",
+        form: Any = "auto",
+        tol: Any = 1e-6,
+        device: Any = None,
+        max_iter: Any = None,
+        time_limit: Any = None,
+        memory: Any = None,
+        seed: Any = 0,
+        progress: Any = False,
+        strict: Any = True,
+        *,
+        known: Sequence[str] = SOLVERS,
+    ) -> Request:
+        """From the arguments of `Model.solve`, in their order. ``known`` are the solvers."""
+        solver = validate.choice(solver, "solver", ("auto", *known))
+        form = validate.choice(form, "form", ("auto", *FORMS))
+        time_limit = math.inf if time_limit is None else time_limit
+        budget = Budget(
+            validate.number(tol, "tol", high=1.0),
+            None if max_iter is None else validate.count(max_iter, "max_iter"),
+            time.perf_counter() + validate.number(time_limit, "time_limit", closed="[]"),
+            DEFAULT_MEMORY if memory is None else validate.byte_count(memory, "memory"),
+            np.random.default_rng(None if seed is None else validate.count(seed, "seed", low=0)),
         )
-    shares_memory = device is None and str(place.device) == "cpu"
-    on_host = solver in HOST_SOLVERS or (solver == "auto" and shares_memory)
+        return Request(solver, form, budget, device, progress, validate.flag(strict, "strict"))
+
+    def place(self, home: Place) -> Place:
+        """Where the solver will work on data that is now at ``home``."""
+        solver, device, place = self.solver, self.device, find_place(self.device, home)
+        if solver in HOST_SOLVERS and device is not None and place.is_accelerator:
+            raise InputError(
+                f"solver={solver!r} runs on the CPU, not on device={device!r}. "
+                'Use solver="first_order", or leave device= out.',
+                argument="device",
+            )
+        shares_memory = device is None and str(place.device) == "cpu"
+        return HOST if solver in HOST_SOLVERS or (solver == "auto" and shares_memory) else place
+
+    def finer(self) -> Request:
+        """For the search that supplies the other bound when a point is judged to this ``tol``."""
+        return replace(self, budget=replace(self.budget, tol=max(self.budget.tol / 100, 1e-10)))
+
+    def follow(self, referee: Referee, routes: list[Route]) -> Run:
+        state = Run(referee, self.budget, Progress(self.progress, self.budget.tol))
+        state.follow(routes)
+        return state
+
+
+class Answer(Protocol):
+    """What the solutions of all kinds of model have."""
+
+    @property
+    def certificate(self) -> Certificate: ...
+    @property
+    def solver(self) -> str: ...
+    @property
+    def form(self) -> str: ...
+
+
+S = TypeVar("S", bound=Answer, covariant=True)
+
+
+@dataclass(frozen=True)
+class Attempt(Generic[S]):
+    """A solution, certified or not.
+
+    If it is not, ``stop`` is "max_iter", "time_limit" or "stalled", and ``advice`` finds the
+    remedy for a stall. ``note`` is for its line in a `Report`.
+    """
+
+    solution: S
+    stop: str
+    advice: Callable[[], str]
+    note: str = ""
+    training: Training | None = None
+
+
+def placed(declaration: Declaration, request: Request) -> Spec:
+    """The problem where the request's solver will work on it."""
+    place = request.place(declaration.rows.place)
     try:
-        return declaration.spec.to(HOST if on_host else place)
+        return declaration.spec.to(place)
     except NotConvexError as error:
         error.direction = declaration.expand(to_host(error.direction))
         raise
 
 
-def run(
-    declaration: Declaration, spec: Spec, routes: list[Route], budget: Budget, progress: Any
-) -> tuple[Solution, Run]:
-    """Follow the routes. The solution may be uncertified; only a proof that none exists raises."""
-    state = Run(Referee(spec, budget.tol), budget, Progress(progress, budget.tol))
+def attempt(
+    declaration: Declaration, spec: Spec, routes: list[Route], request: Request
+) -> Attempt[Solution]:
+    """Follow the routes. Only a proof that there is no solution raises."""
     try:
-        verdict = state.follow(routes)
+        state = request.follow(Referee(spec, request.budget.tol), routes)
     except NotSeparableError as error:
         error.weights = declaration.expand(error.weights)
         raise
+    verdict = state.best
+    assert verdict
     assert state.route
     training = Training(declaration, spec, verdict)
     solution = Solution(
@@ -87,35 +159,36 @@ def run(
         training.predictor(),
         training,
     )
-    return solution, state
+    return Attempt(solution, state.stop, lambda: advice(state), training=training)
 
 
-def insist(solution: Solution, state: Run, strict: bool) -> Solution:
-    """Raise or warn if the solution is not certified."""
-    if solution.certificate.certified:
-        return solution
-    message = shortfall(solution, state)
-    if strict:
-        suffix = " The best point is this error's `solution`; strict=False returns it instead."
-        raise NotCertifiedError(message + suffix, solution=solution)
-    warnings.warn(message, NotCertifiedWarning, stacklevel=3)
-    return solution
+def insist(made: Attempt[S], strict: bool, *, prefix: str = "", stacklevel: int = 3) -> S:
+    """The solution. If it is not certified, raise or warn."""
+    if not made.solution.certificate.certified:
+        message = prefix + _shortfall(made)
+        if strict:
+            suffix = " The best point is this error's `solution`; strict=False returns it instead."
+            raise NotCertifiedError(message + suffix, solution=made.solution)
+        warnings.warn(message, NotCertifiedWarning, stacklevel=stacklevel)
+    return made.solution
 
 
-def shortfall(solution: Solution, state: Run) -> str:
-    bounds = solution.certificate
-    reached = (
-        f"The gap is {bounds.gap:.1e}"
-        if math.isfinite(bounds.gap)
-        else "No feasible point was found"
-    )
-    if state.stop != "stalled":
-        return f"{reached}, short of tol={bounds.tol:g}, at the {state.stop}. Raise {state.stop}."
-    advice = _advice(state)
-    return f"{reached}, and {solution.solver} cannot bring it to tol={bounds.tol:g}. {advice}"
+def _shortfall(made: Attempt[Answer]) -> str:
+    bounds, solver, stop = made.solution.certificate, made.solution.solver, made.stop
+    gap, tol = f"The gap is {bounds.gap:.1e}", f"tol={bounds.tol:g}"
+    if math.isfinite(bounds.gap):
+        limited, stalled = (
+            f"{gap}, short of {tol},",
+            f"{gap}, and {solver} cannot bring it to {tol}",
+        )
+    else:
+        limited, stalled = "No feasible point was known", f"No feasible point was found by {solver}"
+    if stop == "stalled":
+        return f"{stalled}. {made.advice()}"
+    return f"{limited} at the {stop}. Raise {stop}."
 
 
-def _advice(state: Run) -> str:
+def advice(state: Run) -> str:
     """The likeliest cause of a stall, as something that the user can change."""
     referee, spec = state.referee, state.referee.spec
     other = 'solver="auto" tries several routes. ' if len(state.tried) == 1 else ""

@@ -1,10 +1,10 @@
-"""`Model.verify`: every route on one problem, each judged alone, in one table."""
+"""`verify`: every route on one problem, each judged alone, in one table."""
 
 from __future__ import annotations
 
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -12,14 +12,15 @@ import numpy as np
 
 from convexlin import solving
 from convexlin.arrays import validate
-from convexlin.arrays.backend import HOST, to_host
+from convexlin.arrays.backend import to_host
 from convexlin.arrays.rows import Block, Rows, Vector
 from convexlin.declaration import Declaration
 from convexlin.display import Table
 from convexlin.errors import InputError
 from convexlin.results.solution import Solution
 from convexlin.solvers.conic import reduction
-from convexlin.solvers.routes import CVXPY_SOLVERS, FORMS, HOST_SOLVERS, SOLVERS, obstacle, route
+from convexlin.solvers.routes import CVXPY_SOLVERS, FORMS, HOST_SOLVERS, SOLVERS, obstacle
+from convexlin.solving import Attempt, Request
 from convexlin.spec import Point, Spec
 
 _DEFAULT_SOLVERS = ("first_order", *CVXPY_SOLVERS)
@@ -68,7 +69,7 @@ class Report:
     when only one kind does, "contradicted" when two routes' bounds exclude each other, and
     otherwise "failed". ``score_difference`` is the most that two certified routes' scores differ
     on a training row, and ``label_differences`` counts the rows that they label differently.
-    The coordinate route is of neither kind, so alone it earns "partial".
+    Other routes, such as "coordinate", are of neither kind, and earn at most "partial".
 
     >>> import convexlin as cl
     >>> report = cl.hard_margin_svm([[0], [1], [3], [4]], [0, 0, 1, 1]).verify()
@@ -105,7 +106,7 @@ class Report:
     def status(self) -> str:
         if self.lower > self.upper:
             return "contradicted"
-        solvers = {result.solver for result in self.routes if result.certified}
+        solvers = {result.solver for result in self.routes if self._passes(result)}
         if "first_order" in solvers and solvers & set(CVXPY_SOLVERS):
             return "verified"
         return "partial" if solvers else "failed"
@@ -125,6 +126,9 @@ class Report:
             rows.append((result.solver, result.form, *figures, remark))
         header = ("solver", "form", "objective", "gap", "seconds", "result")
         return Table(header, rows, self.title, self._notes())
+
+    def _passes(self, result: RouteResult) -> bool:
+        return result.certified
 
     def _notes(self) -> list[str]:
         notes = []
@@ -154,55 +158,95 @@ class Report:
 def verify(
     declaration: Declaration,
     title: str,
-    tol: float,
-    device: Any,
-    time_limit: float | None,
+    solve: Callable[[Spec, Request, Point | None], Attempt[Solution]],
+    whole: Request,
     solvers: Sequence[str] | None,
-    progress: Any,
 ) -> Report:
-    whole = solving.make_budget(tol, time_limit=time_limit)
-    iterative = solving.placed(declaration, "first_order", device)
-    host = declaration.spec.to(HOST)
-    wanted = [(s, f) for s in _chosen(solvers) for f in (FORMS if s in CVXPY_SOLVERS else ["auto"])]
-    results: list[RouteResult] = []
+    """The report of a `Model`, which also compares the routes' scores."""
+    iterative = solving.placed(declaration, replace(whole, solver="first_order"))
+    host = solving.placed(declaration, Request.of("clarabel"))
     scores: list[Vector] = []
     guide = None
-    for position, (solver, form) in enumerate(wanted):
-        declared = solver in CVXPY_SOLVERS
-        spec, start = host if solver in HOST_SOLVERS else iterative, time.perf_counter()
-        seconds = whole.seconds_left / min(len(wanted) - position, 2)
-        if time_limit is None and any(r.certified for r in results if r.solver in CVXPY_SOLVERS):
-            seconds = max(_PATIENCE, 3 * max(r.seconds for r in results if r.certified))
-        budget = solving.make_budget(tol, time_limit=max(seconds, 0.0))
-        way = route(spec, solver, form, budget, guide if declared else None)
-        skipped = obstacle(spec, solver, budget)
-        if skipped or (whole.expired and results):
-            results.append(RouteResult(solver, way.form, *(skipped or ("out of time", ""))))
-            continue
-        solution, state = solving.run(declaration, spec, [way], budget, progress)
-        assert state.best
-        seconds, point = time.perf_counter() - start, state.best.point
-        notes = [_NOTES.get(reduction(spec, solver) or "", "")] if declared else []
-        notes += ["stopped at its time limit"] * (state.stop == "time_limit")
-        status = "certified" if state.certified else "fell short"
-        note = "; ".join(filter(None, notes))
-        results.append(RouteResult(solver, way.form, status, note, seconds, solution))
-        if state.certified:
+
+    def attempt(request: Request) -> Attempt[Solution]:
+        nonlocal guide
+        solver, declared = request.solver, request.solver in CVXPY_SOLVERS
+        made = solve(
+            host if solver in HOST_SOLVERS else iterative, request, guide if declared else None
+        )
+        assert made.training
+        spec, point = made.training.spec, made.training.verdict.point
+        if made.solution.certificate.certified:
             scores.append(host.rows.receive(spec.scores(point.w, point.b), spec.rows))
         if solver == "first_order":
             guide = _moved(point, spec.rows, host.rows)
-    return Report(title, tuple(results), *_differences(host, scores))
+        reduced = _NOTES.get(reduction(host, solver) or "", "") if declared else ""
+        return replace(made, note=_joined(made.note, reduced))
+
+    names = chosen(_DEFAULT_SOLVERS if solvers is None else solvers, SOLVERS)
+    routes = each_route(names, whole, attempt, lambda r: obstacle(host, r.solver, r.budget))
+    return Report(title, routes, *_differences(host, scores))
 
 
-def _chosen(solvers: Sequence[str] | None) -> list[str]:
+def chosen(solvers: Sequence[str], known: tuple[str, ...]) -> list[str]:
     """The first-order route goes first, since large problems are reduced around its point."""
-    if solvers is None:
-        return list(_DEFAULT_SOLVERS)
     names = [solvers] if isinstance(solvers, str) or not np.iterable(solvers) else solvers
-    chosen = dict.fromkeys(validate.choice(name, "solvers", SOLVERS) for name in names)
-    if not chosen:
-        raise InputError(f"solvers is empty: choose some of {SOLVERS}.", argument="solvers")
-    return sorted(chosen, key=lambda name: name != "first_order")
+    distinct = dict.fromkeys(validate.choice(name, "solvers", known) for name in names)
+    if not distinct:
+        raise InputError(f"solvers is empty: choose some of {known}.", argument="solvers")
+    return sorted(distinct, key=lambda name: name != "first_order")
+
+
+def each_route(
+    solvers: Sequence[str],
+    whole: Request,
+    attempt: Callable[[Request], Attempt[Any]],
+    obstacle: Callable[[Request], tuple[str, str] | None],
+    stalled: str = "fell short",
+) -> tuple[RouteResult, ...]:
+    """Try each solver on each of its forms, sharing out the time of the ``whole``.
+
+    ``obstacle`` gives the status and the note of a route that cannot run. ``stalled`` is the
+    status of one that ends with an open gap before any limit.
+    """
+    wanted = [(s, f) for s in solvers for f in (FORMS if s in CVXPY_SOLVERS else ["auto"])]
+    results: list[RouteResult] = []
+    for position, (solver, form) in enumerate(wanted):
+        start, device = time.perf_counter(), None if solver in HOST_SOLVERS else whole.device
+        seconds = _allowance(whole.budget.seconds_left, results, len(wanted) - position)
+        request = Request.of(
+            solver,
+            form,
+            whole.budget.tol,
+            device,
+            time_limit=seconds,
+            progress=whole.progress,
+            known=solvers,
+        )
+        skipped = obstacle(request)
+        if skipped or (whole.budget.expired and any(result.solution for result in results)):
+            results.append(RouteResult(solver, form, *(skipped or ("out of time", ""))))
+            continue
+        made = attempt(request)
+        found, seconds = made.solution, time.perf_counter() - start
+        status = stalled if made.stop == "stalled" else "fell short"
+        status = "certified" if found.certificate.certified else status
+        late = status != "certified" and made.stop == "time_limit"
+        note = _joined(made.note, "stopped at its time limit" * late)
+        results.append(RouteResult(found.solver, found.form, status, note, seconds, found))
+    return tuple(results)
+
+
+def _allowance(left: float, results: list[RouteResult], to_come: int) -> float:
+    """Seconds for the next route: half of what is ``left``, unless it is the last to come."""
+    certified = [result for result in results if result.certified]
+    if math.isinf(left) and any(result.solver in CVXPY_SOLVERS for result in certified):
+        return max(_PATIENCE, 3 * max(result.seconds for result in certified))
+    return max(left, 0.0) / min(to_come, 2)
+
+
+def _joined(*notes: str) -> str:
+    return "; ".join(filter(None, notes))
 
 
 def _moved(point: Point, source: Rows, destination: Rows) -> Point:

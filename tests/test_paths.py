@@ -13,6 +13,7 @@ from convexlin import constraints, losses, penalties
 from convexlin.kernels import Gaussian, Polynomial
 from convexlin.paths import Path
 from convexlin.paths.held import KeptGram
+from convexlin.solvers.conic import backends
 
 VALUES = np.geomspace(0.05, 20, 12)
 
@@ -152,6 +153,15 @@ def test_a_kept_gram_matrix_still_counts_its_rounding():
     np.testing.assert_allclose(kept.matrix(index), gram.matrix(index), rtol=1e-13)
 
 
+def test_max_iter_is_for_each_point(monkeypatch):
+    expired, solve = [], backends.solve
+    monkeypatch.setattr(backends, "solve", lambda *a: expired.append(a[-1].expired) or solve(*a))
+    with pytest.warns(cl.NotCertifiedWarning, match="Raise max_iter") as caught:
+        cl.lasso(X, T).path(lam=[9, 1], solver="clarabel", max_iter=1, strict=False)
+    assert expired == [False, False]
+    assert [warning.filename for warning in caught] == [__file__] * 2
+
+
 def test_a_point_that_falls_short_is_named():
     model, options = cl.soft_margin_svm(X, Y), {"solver": "first_order", "max_iter": 2}
     with pytest.raises(cl.NotCertifiedError, match=r"At C=3: .*max_iter"):
@@ -172,7 +182,7 @@ def test_a_point_that_falls_short_is_named():
         (cl.ridge(X, T), {"lam": [1, -1]}, "lam=-1"),
         (cl.ridge(X, T), {"C": [1, np.nan]}, "C=nan"),
         (cl.ridge(X, T), {"C": [0]}, "C=0"),
-        (cl.ridge(X, T), {"C": [1], "tolerance": 1}, "no option tolerance"),
+        (cl.ridge(X, T), {"C": [1], "tol": 2}, "tol=2"),
         (cl.ridge(X, T), {"C": [1], "solver": "best"}, "not known"),
         (cl.kernel_ridge(X, T, Polynomial(2)), {"lam": [0]}, "lam=0"),
         (cl.least_squares(X, T), {"C": [1]}, "Add a penalty"),

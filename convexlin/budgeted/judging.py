@@ -33,7 +33,7 @@ def _dual_value(search: Search, point: Point) -> float:
     if not t > 0:
         return 0.0
     scaled = Point(u=rows.map(lambda _, u: u / t, point.u), mu=search.dual.verdict.point.mu)
-    referee = Referee(bounds.soft_margin(search.spec, t), 1e-15)
+    referee = Referee(bounds.soft_margin(search.spec, t), 1e-15, keep_multipliers=True)
     verdict = referee.judge(scaled, thorough=True)
     return bounds.lower_bound(verdict.certificate.lower, t, search.budget)
 

@@ -24,10 +24,10 @@ from convexlin.certificate.upper import FEASIBILITY
 from convexlin.declaration import Declaration
 from convexlin.errors import NotSeparableError
 from convexlin.losses import HardMargin
-from convexlin.solvers.budget import Budget
 from convexlin.solvers.loop import Route, Run
 from convexlin.solvers.progress import Progress, Step
 from convexlin.solvers.routes import plan
+from convexlin.solving import Request
 from convexlin.spec import Point, Spec
 
 _STRIDE, _MOST_TRIALS, _MOST_FAILURES = 8.0, 80, 4
@@ -59,10 +59,7 @@ class Search:
     declaration: Declaration
     spec: Spec
     budget: float
-    solver: str
-    form: str
-    limits: Budget
-    progress: Progress
+    request: Request
     stop: str = "stalled"
     history: list[Step] = field(default_factory=list)
     _trials: dict[float, Trial] = field(default_factory=dict)
@@ -71,6 +68,10 @@ class Search:
     _iterations: int = 0
     _failures: int = 0
     _started: float = field(default_factory=time.perf_counter)
+
+    def __post_init__(self) -> None:
+        self.limits = self.request.budget
+        self.progress = Progress(self.request.progress, self.limits.tol)
 
     def run(self) -> Search:
         witness.require_binding(self.spec, self.budget)
@@ -172,14 +173,14 @@ class Search:
     def _solve(self, spec: Spec, tol: float, start: Point | None) -> tuple[Verdict, Route]:
         most = self.limits.max_iter
         limits = replace(self.limits, tol=tol, max_iter=most and max(most - self._iterations, 1))
-        if start and self.solver != "first_order" and bounds.is_small(spec):
+        if start and self.request.solver != "first_order" and bounds.is_small(spec):
             start = None  # "auto" then stays with CVXPY, whose answers are polished
         start = start and replace(start, estimate=0.0)
         run = Run(Referee(spec, tol), limits, Progress(False, tol))
-        verdict = run.follow(plan(spec, self.solver, self.form, limits, start))
+        verdict = run.follow(plan(spec, self.request.solver, self.request.form, limits, start))
         self._iterations += run.iterations
         if self.limits.expired or (most and self._iterations >= most):
-            self.stop = "time_limit" if self.limits.expired else "max_iter"
+            self.stop = "time_limit" if self.limits.seconds_left <= 0 else "max_iter"
         assert run.route
         return verdict, run.route
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, field, replace
 
 from convexlin.budgeted.bounds import soft_margin
@@ -12,6 +13,7 @@ from convexlin.results.kkt import Condition, Optimality
 from convexlin.results.prices import constraint_report
 from convexlin.results.solution import Solution
 from convexlin.results.training import Training
+from convexlin.solving import Attempt
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -45,7 +47,7 @@ class _Training(Training):
         return replace(soft, conditions=soft.conditions + self.budget_conditions)
 
 
-def solution_of(search: Search) -> BudgetSolution:
+def attempt_of(search: Search) -> Attempt[BudgetSolution]:
     declaration = search.declaration
     fit, dual, certificate, budget = search.fit, search.dual, search.certificate, search.budget
     point, left = replace(dual.verdict.point, w=fit.w, b=fit.b), budget - fit.spent
@@ -56,7 +58,7 @@ def solution_of(search: Search) -> BudgetSolution:
     verdict = Verdict(point, fit.objective, certificate)
     training = _Training(declaration, soft_margin(search.spec, dual.C), verdict, conditions)
     figures = {"C": dual.C, "budget": budget, "spent": fit.spent}
-    return BudgetSolution(
+    solution = BudgetSolution(
         fit.objective,
         certificate,
         dual.route.solver,
@@ -67,4 +69,14 @@ def solution_of(search: Search) -> BudgetSolution:
         training,
         dict(figures),
         **figures,
+    )
+    return Attempt(solution, search.stop, lambda: _advice(solution), f"C = {dual.C:.6g}", training)
+
+
+def _advice(solution: BudgetSolution) -> str:
+    if math.isfinite(solution.certificate.upper):
+        return "Standardize X, raise tol, or choose a budget further from the ends of its range."
+    return (
+        f"The least that a classifier spent is {solution.spent:.9g}, so the budget may be too "
+        "small, though that is not proved. Raise it, or rescale X."
     )

@@ -15,10 +15,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from convexlin.arrays.backend import EPS, HOST, indicator, to_host
+from convexlin.arrays.backend import EPS, HOST, to_host
 from convexlin.arrays.matrix import Dense
-from convexlin.arrays.rows import Rows, Vector
-from convexlin.certificate.certificate import Certificate
+from convexlin.arrays.rows import Rows
 from convexlin.certificate.referee import Referee
 from convexlin.errors import InfeasibleError, InputError, NotSeparableError
 from convexlin.kernels import Polynomial
@@ -128,33 +127,12 @@ def find_floor(spec: Spec, limits: Budget) -> Floor:
 
 def _linear_floor(spec: Spec, limits: Budget) -> Floor:
     spec, rows = replace(spec, penalty=Norms()), spec.rows
-    bounds, u = _least_loss(spec, limits)
-    floor = Floor(bounds.lower, bounds.upper, _alpha(rows, u), bounds.assumptions)
-    if bounds.lower >= bounds.upper * (1 - 1e-6) or not floor.alpha.any():
-        return floor
-    # Rows that a direction separates force α = 0 exactly, which leaves the referee no room to
-    # correct rounding. The other rows spend no more alone, so their bound holds for all.
-    used = rows.map(lambda _, slopes: abs(slopes) > 1e-6, u)
-    if not rows.sums(lambda _, mask: [indicator(mask)], used)[0]:
-        return floor
-    fewer = Rows(rows.select(used)[0])
-    part, slopes = _least_loss(replace(spec, rows=fewer), limits)
-    if not part.lower > floor.lower:
-        return floor
-    u = rows.scatter(used, fewer.join(slopes), rows.map(lambda block: 0 * block.y))
-    notes = tuple(f"on the rows where α > 0, {note}" for note in part.assumptions)
-    return Floor(part.lower, floor.upper, _alpha(rows, u), notes)
-
-
-def _least_loss(spec: Spec, limits: Budget) -> tuple[Certificate, Vector]:
     run = Run(Referee(spec, limits.tol), limits, Progress(False, limits.tol))
     verdict = run.follow(plan(spec, "auto", "auto", limits))
     assert verdict.point.u
-    return verdict.certificate, verdict.point.u
-
-
-def _alpha(rows: Rows, u: Vector) -> np.ndarray:
-    return rows.fetch(rows.map(lambda block, slopes: abs(block.c * slopes), u))
+    alpha = rows.fetch(rows.map(lambda block, u: abs(block.c * u), verdict.point.u))
+    bounds = verdict.certificate
+    return Floor(bounds.lower, bounds.upper, alpha, bounds.assumptions)
 
 
 def _twins_floor(spec: Spec) -> Floor:

@@ -4,9 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import math
-import warnings
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Callable, Sequence
 from typing import Any, cast
 
 import cvxpy as cp
@@ -14,24 +12,26 @@ import numpy as np
 
 from convexlin import solving
 from convexlin.arrays import labels, validate
-from convexlin.arrays.backend import HOST, find_place, to_host
+from convexlin.arrays.backend import HOST, Place, to_host
 from convexlin.arrays.rows import Block, Rows
 from convexlin.certificate.basis import MAX_FACTORED
 from convexlin.certificate.certificate import Certificate
-from convexlin.errors import InputError, NoMinimizerError, NotCertifiedError, NotCertifiedWarning
+from convexlin.errors import InputError, NoMinimizerError
+from convexlin.judging import raised
 from convexlin.losses import Logistic
 from convexlin.multinomial import formulations
 from convexlin.multinomial.referee import SoftmaxReferee
-from convexlin.multinomial.routes import SOLVERS, plan
+from convexlin.multinomial.routes import SOLVERS, obstacle, plan
 from convexlin.multinomial.solution import MultinomialSolution
 from convexlin.multinomial.spec import SoftmaxSpec
 from convexlin.penalties import L2, Penalty
 from convexlin.penalties.norms import Norms
 from convexlin.results.predictor import Predictor
-from convexlin.solvers.budget import Budget
 from convexlin.solvers.loop import Run
-from convexlin.solvers.progress import Progress, Step
+from convexlin.solvers.progress import Step
+from convexlin.solving import Attempt, Request
 from convexlin.spec import Point
+from convexlin.verify import Report, chosen, each_route
 
 _STANDARD = L2(0.5)
 
@@ -86,11 +86,11 @@ class Multinomial:
 
     def primal(self) -> cp.Problem:
         """A new CVXPY problem in the variables ``W`` and ``b``."""
-        return formulations.primal(self._placed("clarabel", None)).problem
+        return formulations.primal(self._placed(HOST)).problem
 
     def dual(self) -> cp.Problem:
         """A new CVXPY problem in ``P``, the class probabilities of the rows that have a weight."""
-        return formulations.dual(self._placed("clarabel", None)).problem
+        return formulations.dual(self._placed(HOST)).problem
 
     def solve(
         self,
@@ -107,36 +107,27 @@ class Multinomial:
         strict: bool = True,
     ) -> MultinomialSolution:
         """Solve to a certified gap of ``tol``, or raise. The options are those of `Model.solve`."""
-        solver = validate.choice(solver, "solver", ("auto", *SOLVERS))
-        form = validate.choice(form, "form", ("auto", "primal", "dual"))
-        strict = validate.flag(strict, "strict")
-        budget = solving.make_budget(tol, max_iter, time_limit, memory, seed)
-        run = _follow(self._placed(solver, device), solver, form, budget, progress)
-        assert run.best
-        assert run.route
-        point, rest = run.best.point, (self._spec.rows.d, self._names, None, False)
-        solution = MultinomialSolution(
-            run.best.objective,
-            run.best.certificate,
-            run.route.solver,
-            run.route.form,
-            tuple(run.history),
-            self._classes,
-            tuple(Predictor(w, float(b), *rest) for w, b in zip(point.w, point.b, strict=True)),
+        request = Request.of(
+            solver,
+            form,
+            tol,
+            device,
+            max_iter,
+            time_limit,
+            memory,
+            seed,
+            progress,
+            strict,
+            known=SOLVERS,
         )
-        if not run.certified and strict:
-            suffix = " The best point is this error's `solution`; strict=False returns it instead."
-            raise NotCertifiedError(_shortfall(solution, run) + suffix, solution=solution)
-        if not run.certified:
-            warnings.warn(_shortfall(solution, run), NotCertifiedWarning, stacklevel=2)
-        return solution
+        return solving.insist(self._attempt(request), request.strict)
 
     def certify(self, w: Any, b: Any = None, *, tol: float = 1e-6) -> Certificate:
         """Judge coefficients from anywhere, shaped (features, classes), and ``b`` (by default 0).
 
         ``upper`` bounds the point's objective. Finding ``lower`` can take as long as a solve.
         """
-        spec, budget = self._spec, solving.make_budget(tol)
+        spec, request = self._spec, Request.of(tol=tol)
         matrix = validate.matrix(w, "w")
         validate.check_entries(matrix, "w")
         if matrix.shape != (spec.rows.d, spec.k):
@@ -151,26 +142,49 @@ class Multinomial:
                 "b is not zero, but this model has intercept=False. Leave b out.", argument="b"
             )
         point = Point(to_host(matrix.dense()).T, b, estimate=math.inf)
-        bounds = SoftmaxReferee(spec, budget.tol).judge(point, as_given=True).certificate
+        bounds = SoftmaxReferee(spec, request.budget.tol).judge(point, as_given=True).certificate
         if bounds.certified or not math.isfinite(bounds.upper):
             return bounds
         # The probabilities of an inexact point bound poorly. Better ones show how far it really is.
         with contextlib.suppress(NoMinimizerError):
-            finer = replace(budget, tol=max(budget.tol / 100, 1e-10))
-            best = _follow(spec, "auto", "auto", finer, False).best
-            if best and bounds.lower < (found := best.certificate).lower <= bounds.upper:
-                return replace(bounds, lower=found.lower, assumptions=found.assumptions)
+            return raised(bounds, self._attempt(request.finer()).solution.certificate)
         return bounds
 
-    def _placed(self, solver: str, device: Any) -> SoftmaxSpec:
-        place = find_place(device, self._spec.rows.place)
-        if solver == "clarabel" and device is not None and place.is_accelerator:
-            raise InputError(
-                f"solver='clarabel' runs on the CPU, not on device={device!r}. "
-                'Use solver="first_order", or leave device= out.',
-                argument="device",
-            )
-        return cast(SoftmaxSpec, self._spec.to(HOST if solver == "clarabel" else place))
+    def verify(
+        self,
+        *,
+        tol: float = 1e-6,
+        device: Any = None,
+        time_limit: float | None = None,
+        solvers: Sequence[str] | None = None,
+        progress: bool | None = None,
+    ) -> Report:
+        """Solve by every route, judge each alone, and compare their bounds, as `Model.verify`."""
+        whole = Request.of(tol=tol, device=device, time_limit=time_limit, progress=progress)
+        names = chosen(SOLVERS if solvers is None else solvers, SOLVERS)
+        routes = each_route(names, whole, self._attempt, lambda r: obstacle(self._spec, r.solver))
+        return Report(repr(self), routes, None, None)
+
+    def _attempt(self, request: Request) -> Attempt[MultinomialSolution]:
+        spec, budget = self._placed(request.place(self._spec.rows.place)), request.budget
+        referee = SoftmaxReferee(spec, budget.tol)
+        run = request.follow(referee, plan(spec, request.solver, request.form, budget))
+        assert run.best
+        assert run.route
+        point, rest = run.best.point, (spec.rows.d, self._names, None, False)
+        solution = MultinomialSolution(
+            run.best.objective,
+            run.best.certificate,
+            run.route.solver,
+            run.route.form,
+            tuple(run.history),
+            self._classes,
+            tuple(Predictor(w, float(b), *rest) for w, b in zip(point.w, point.b, strict=True)),
+        )
+        return Attempt(solution, run.stop, lambda: _advice(referee, run))
+
+    def _placed(self, place: Place) -> SoftmaxSpec:
+        return cast(SoftmaxSpec, self._spec.to(place))
 
     def __repr__(self) -> str:
         rows, spec = self._spec.rows, self._spec
@@ -192,17 +206,10 @@ def require_weighted_classes(classes: np.ndarray, codes: np.ndarray, weights: np
         )
 
 
-def _follow(spec: SoftmaxSpec, solver: str, form: str, budget: Budget, progress: Any) -> Run:
-    run = Run(SoftmaxReferee(spec, budget.tol), budget, Progress(progress, budget.tol))
-    run.follow(plan(spec, solver, form, budget))
-    return run
-
-
-def _shortfall(solution: MultinomialSolution, run: Run) -> str:
-    referee = cast(SoftmaxReferee, run.referee)
-    if run.stop == "stalled" and referee.spec.unpenalized and referee.unknowns > MAX_FACTORED:
+def _advice(referee: SoftmaxReferee, run: Run) -> str:
+    if referee.spec.unpenalized and referee.unknowns > MAX_FACTORED:
         return (
             f"Without a penalty the bound needs a factorization, which is limited to "
             f"{MAX_FACTORED:,} unknowns; this model has {referee.unknowns:,}. Add a small penalty."
         )
-    return solving.shortfall(cast(Any, solution), run)
+    return solving.advice(run)

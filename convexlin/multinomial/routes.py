@@ -26,22 +26,34 @@ _SMALL_CONES, _SMALL_ENTRIES, _LARGEST_ENTRIES = 1000, 10_000, 5_000_000
 _POLISHING_STEPS = 30
 
 
+def obstacle(spec: SoftmaxSpec, solver: str) -> tuple[str, str] | None:
+    """("too large", why), if the solver cannot take the problem."""
+    cones, entries = _size(spec)
+    if solver == "clarabel" and entries + 30 * cones > _LARGEST_ENTRIES:
+        return "too large", f"it needs {cones:,} exponential cones and {entries:,} matrix entries"
+    return None
+
+
 def plan(spec: SoftmaxSpec, solver: str, form: str, budget: Budget) -> list[Route]:
     """The routes to try, in order."""
+    if found := obstacle(spec, solver):
+        raise InputError(
+            f'solver="{solver}" cannot solve this problem: {found[1]}. Use solver="first_order".',
+            argument="solver",
+        )
     shown = "primal" if form == "auto" else form
     declared = Route("clarabel", shown, lambda: _conic(spec, shown, budget))
     iterative = Route("first_order", "primal-dual", lambda: Descent(spec, budget).points())
-    cones, entries = spec.k * spec.rows.n, spec.k * (spec.rows.entries + 5 * spec.rows.d)
-    if solver == "clarabel" and entries + 30 * cones > _LARGEST_ENTRIES:
-        raise InputError(
-            f"solver='clarabel' would need {cones:,} exponential cones and {entries:,} matrix "
-            'entries for this problem. Use solver="first_order".',
-            argument="solver",
-        )
     if solver != "auto":
         return [declared if solver == "clarabel" else iterative]
+    cones, entries = _size(spec)
     small = cones <= _SMALL_CONES and entries <= _SMALL_ENTRIES
     return [declared, iterative] if spec.rows.place.is_host and small else [iterative]
+
+
+def _size(spec: SoftmaxSpec) -> tuple[int, int]:
+    """The cones and the matrix entries of the conic problem."""
+    return spec.k * spec.rows.n, spec.k * (spec.rows.entries + 5 * spec.rows.d)
 
 
 def _conic(spec: SoftmaxSpec, form: str, budget: Budget) -> Iterator[Point]:

@@ -129,8 +129,9 @@ class Continuation:
         rows, z = spec.rows, spec.scores(start.w, float(start.b))
         assert start.u
         (moved,) = rows.sums(lambda k, s, u: [indicator(unsettled(spec, k, s, u))], z, start.u)
-        if (size := 2 * int(moved) + 4 * rows.d + 200) < rows.n / 3:
-            yield from band(spec, start, settle, size, rows.n // 2, self.budget)
+        if (size := 2 * int(moved) + 4 * rows.d + 200) < min(rows.n / 3, rows.most_selected):
+            most = min(rows.n // 2, rows.most_selected)
+            yield from band(spec, start, settle, size, most, self.budget)
 
 
 def _through(trail: list[tuple[float, np.ndarray]], power: int, t: float) -> np.ndarray:

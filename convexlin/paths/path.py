@@ -79,7 +79,7 @@ class Path(Sequence[Solution]):
         rows = [getattr(solution, name) for solution in self]
         return None if any(row is None for row in rows) else np.array(rows)
 
-    def _table(self) -> Table:
+    def table(self) -> Table:
         linear = all(solution.w is not None for solution in self)
         rows = [
             (
@@ -98,7 +98,7 @@ class Path(Sequence[Solution]):
         return Table((self.parameter, "objective", "gap", counted, "solver", "certified"), rows)
 
     def __repr__(self) -> str:
-        return str(self._table())
+        return str(self.table())
 
     def _repr_html_(self) -> str:
-        return self._table()._repr_html_()
+        return self.table()._repr_html_()

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import inspect
 import math
-import warnings
 from dataclasses import replace
 from functools import cache
 from typing import Any
@@ -15,63 +13,41 @@ from convexlin import solving
 from convexlin.arrays import validate
 from convexlin.arrays.rows import Rows
 from convexlin.declaration import Declaration
-from convexlin.errors import InputError, NotCertifiedError, NotCertifiedWarning
+from convexlin.errors import InputError
 from convexlin.kernels import Precomputed
 from convexlin.model import Model
 from convexlin.paths.continuation import Continuation
 from convexlin.paths.held import KeptGram
 from convexlin.paths.path import Path
 from convexlin.penalties import L1, L2
-from convexlin.results.training import Training
-from convexlin.solvers.routes import FORMS, SOLVERS
+from convexlin.solving import Request
 from convexlin.spec import Spec
 
 
-def solve_path(model: Model, C: Any = None, lam: Any = None, **options: Any) -> Path:
-    """Solve  C Σ s loss + penalty  for each ``C``, or for each ``lam`` of an L1 or L2 penalty.
-
-    ``options`` are those of `Model.solve`. ``time_limit`` is for the whole path.
-
-    >>> import convexlin as cl
-    >>> solve_path(cl.ridge([[0], [1], [3], [4]], [-1, -1, 1, 1]), lam=[2, 10]).w.round(9)
-    array([[0.5],
-           [0.3]])
-    """
+def trace(model: Model, C: Any, lam: Any, request: Request) -> Path:
     parameter, values = _values(model, C, lam)
-    given = _options(model, options)
-    solver = validate.choice(given["solver"], "solver", ("auto", *SOLVERS))
-    form = validate.choice(given["form"], "form", ("auto", *FORMS))
-    strict = validate.flag(given["strict"], "strict")
-    budget = solving.make_budget(
-        *map(given.get, ("tol", "max_iter", "time_limit", "memory", "seed"))
-    )
-    declaration = model._declaration
-    base = solving.placed(declaration, solver, given["device"])
+    declaration, budget = model._declaration, request.budget
+    base = solving.placed(declaration, request)
     gram = base.gram
     fits = base.rows.place.is_host and base.rows.n <= budget.square(0.5)
     if gram and fits and not isinstance(gram.kernel, Precomputed):
         gram = KeptGram.of_gram(gram)
 
-    continuation, solutions = Continuation(solver, form, budget), {}
+    continuation, solutions = Continuation(request.solver, request.form, budget), {}
     # The most penalized end is the easiest, and the sparsest.
     for value in sorted(set(values.tolist()), reverse=parameter == "lam"):
         declared, spec = _changed(model, declaration, base, parameter, value)
         working = replace(spec, gram=gram)
         weight = value if parameter == "C" else 1 / value if value else math.inf
+        budget.cut_short.clear()  # max_iter is for each point
         routes = continuation.routes(working, weight, value if parameter == "C" else 1.0)
-        solution, run = solving.run(declared, working, routes, budget, given["progress"])
-        assert run.best
-        continuation.record(weight, run.best.point)
+        made = solving.attempt(declared, working, routes, request)
+        assert made.training
+        continuation.record(weight, made.training.verdict.point)
+        prefix = f"At {parameter}={value:g}: "
+        solution = solving.insist(made, request.strict, prefix=prefix, stacklevel=4)
         # The solutions outlive the path, and should not keep the Gram matrix alive.
-        solution = replace(solution, _multipliers=Training(declared, spec, run.best))
-        solutions[value] = solution
-        if not solution.certificate.certified:
-            message = f"At {parameter}={value:g}: {solving.shortfall(solution, run)}"
-            if strict:
-                raise NotCertifiedError(
-                    f"{message} strict=False keeps such points.", solution=solution
-                )
-            warnings.warn(message, NotCertifiedWarning, stacklevel=3)
+        solutions[value] = replace(solution, _multipliers=replace(made.training, spec=spec))
     return Path(parameter, values, tuple(solutions[value] for value in values.tolist()))
 
 
@@ -103,13 +79,6 @@ def _values(model: Model, C: Any, lam: Any) -> tuple[str, np.ndarray]:
     return name, np.array(
         [validate.number(v, name, low=low, high=1e100, closed=closed) for v in listed]
     )
-
-
-def _options(model: Model, options: dict[str, Any]) -> dict[str, Any]:
-    known = {name: p.default for name, p in inspect.signature(model.solve).parameters.items()}
-    for name in options.keys() - known.keys():
-        raise InputError(f"path has no option {name}=. It takes {', '.join(known)}.", argument=name)
-    return known | options
 
 
 def _changed(

@@ -19,7 +19,6 @@ from convexlin.arrays.backend import Array, Place
 from convexlin.kernels import Kernel
 from convexlin.kernels.base import as_kernel
 from convexlin.solvers.budget import Budget
-from convexlin.solvers.routes import CVXPY_SOLVERS
 from convexlin.unsupervised import forms
 from convexlin.unsupervised.centred import Centred
 from convexlin.unsupervised.cluster_search import Search
@@ -27,7 +26,7 @@ from convexlin.unsupervised.data import Data, Expansion
 from convexlin.unsupervised.problem import SEMIDEFINITE_ROWS, KernelProblem
 from convexlin.unsupervised.run import Finding
 from convexlin.unsupervised.solution import KernelSolution
-from convexlin.verify import Report
+from convexlin.verify import Report, RouteResult
 
 _BEST = 1e-6
 """The largest gap at which a clustering is called the best, however loose ``tol`` is."""
@@ -75,12 +74,8 @@ class KMeansSolution(KernelSolution):
 class KMeansReport(Report):
     """An open gap is no failure here: the routes' bounds need only be consistent."""
 
-    @property
-    def status(self) -> str:
-        if self.lower > self.upper:
-            return "contradicted"
-        done = (route for route in self.routes if route.status in ("certified", "bounded"))
-        return ("failed", "partial", "verified")[len({r.solver in CVXPY_SOLVERS for r in done})]
+    def _passes(self, result: RouteResult) -> bool:
+        return result.status in ("certified", "bounded")
 
     @property
     def solution(self) -> Any:
@@ -127,10 +122,9 @@ class KernelKMeans(KernelProblem[KMeansSolution]):
     def _declared(self, form: str, K: np.ndarray) -> cp.Problem:
         return (forms.kmeans_primal if form == "primal" else forms.kmeans_dual)(K, self._k)
 
-    def _chosen(self, solvers: Any) -> list[str]:
-        if solvers is None and self.n_samples > _SPLITTING_ROWS:  # "spectral" is the same route
-            solvers = ["first_order", "clarabel"]
-        return super()._chosen(solvers)
+    def _distinct_solvers(self) -> list[str]:
+        same = self.n_samples > _SPLITTING_ROWS  # then "first_order" is "spectral"
+        return [solver for solver in self._ROWS if not (same and solver == "spectral")]
 
     def _findings(
         self, solver: str, form: str, centred: Centred, budget: Budget

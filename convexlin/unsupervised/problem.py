@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import time
-import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -12,20 +10,19 @@ from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 import cvxpy as cp
 import numpy as np
 
-from convexlin.arrays import validate
-from convexlin.arrays.backend import EPS, HOST, Place, find_place, to_host
-from convexlin.errors import InputError, NotCertifiedError, NotCertifiedWarning
+from convexlin.arrays.backend import EPS, to_host
+from convexlin.errors import InputError
 from convexlin.kernels import Kernel
 from convexlin.solvers.budget import Budget
 from convexlin.solvers.conic import backends
 from convexlin.solvers.progress import Progress, Step
-from convexlin.solvers.routes import CVXPY_SOLVERS, FORMS
-from convexlin.solving import make_budget
+from convexlin.solvers.routes import CVXPY_SOLVERS
+from convexlin.solving import Attempt, Request, insist
 from convexlin.unsupervised.centred import Centred, centre, survey
 from convexlin.unsupervised.data import Data
 from convexlin.unsupervised.run import Finding, follow
 from convexlin.unsupervised.solution import KernelSolution
-from convexlin.verify import Report, RouteResult
+from convexlin.verify import Report, chosen, each_route
 
 SEMIDEFINITE_ROWS = 70
 """Clarabel takes about 10 s here, and its time grows like the sixth power of the rows."""
@@ -114,38 +111,31 @@ class KernelProblem(ABC, Generic[S]):
         for a density through CVXPY. Otherwise an open gap is reported in the solution's
         certificate, with a warning if a limit cut the search short.
         """
-        solver = validate.choice(solver, "solver", ("auto", *self._ROWS))
-        form = validate.choice(form, "form", ("auto", *FORMS))
-        strict = solver in self._STRICT if strict is None else validate.flag(strict, "strict")
-        if obstacle := self._obstacle(solver):
+        must_close = solver in self._STRICT
+        strict = must_close if strict is None else strict
+        request = Request.of(
+            solver,
+            form,
+            tol,
+            device,
+            max_iter,
+            time_limit,
+            memory,
+            seed,
+            progress,
+            strict,
+            known=tuple(self._ROWS),
+        )
+        if obstacle := self._obstacle(request):
             raise InputError(
-                f"solver={solver!r} {obstacle}, and X has {self.n_samples:,}. "
+                f"solver={solver!r} {obstacle[1]}, and X has {self.n_samples:,}. "
                 'Use solver="first_order", which takes any number.',
                 argument="solver",
             )
-        budget = make_budget(tol, max_iter, time_limit, memory, seed)
-        place = find_place(device, self._data.X.place)
-        if solver in CVXPY_SOLVERS and device is not None and place.is_accelerator:
-            raise InputError(
-                f"solver={solver!r} runs on the CPU, not on device={device!r}. "
-                'Use solver="first_order", or leave device= out.',
-                argument="device",
-            )
-        solution, finished = self._run(solver, form, place, budget, progress)
-        if solution.certificate.certified or (finished and not (strict or solver in self._STRICT)):
-            return solution
-        message = f"The gap is {solution.certificate.gap:.1e}, short of tol={budget.tol:g}"
-        limit = "time_limit" if budget.expired else "max_iter"
-        message += (
-            f", and {solution.solver} can prove no more. Raise tol."
-            if finished
-            else f", at the {limit}. Raise {limit}."
-        )
-        if strict:
-            suffix = " The best point is this error's `solution`; strict=False returns it instead."
-            raise NotCertifiedError(message + suffix, solution=solution)
-        warnings.warn(message, NotCertifiedWarning, stacklevel=2)
-        return solution
+        made = self._attempt(request)
+        if made.stop == "stalled" and not (request.strict or must_close):
+            return made.solution
+        return insist(made, request.strict)
 
     def verify(
         self,
@@ -157,42 +147,27 @@ class KernelProblem(ABC, Generic[S]):
         progress: bool | None = None,
     ) -> Report:
         """Solve by every route, judge each alone, and compare them. ``time_limit`` is for all."""
-        whole = make_budget(tol, time_limit=time_limit)
-        place, results = find_place(device, self._data.X.place), list[RouteResult]()
-        for solver in self._chosen(solvers):
-            for form in FORMS if solver in CVXPY_SOLVERS else ["primal"]:
-                if obstacle := self._obstacle(solver):
-                    results.append(RouteResult(solver, form, "too large", obstacle))
-                elif whole.expired and any(result.solution for result in results):
-                    results.append(RouteResult(solver, form, "out of time"))
-                else:
-                    budget = replace(make_budget(tol), deadline=whole.deadline)
-                    results.append(self._result(solver, form, place, budget, progress))
-        return self._REPORT(repr(self), tuple(results), None, None)
+        whole = Request.of(tol=tol, device=device, time_limit=time_limit, progress=progress)
+        names = chosen(self._distinct_solvers() if solvers is None else solvers, tuple(self._ROWS))
+        routes = each_route(names, whole, self._attempt, self._obstacle, self._OPEN)
+        return self._REPORT(repr(self), routes, None, None)
 
     def plot(self, ax: Any = None, **options: Any) -> Any:
         """Solve with the default options, and draw the solution."""
         return self.solve().plot(ax, **options)
 
-    def _chosen(self, solvers: Sequence[str] | None) -> list[str]:
-        if solvers is None:
-            return list(self._ROWS)
-        names = [solvers] if isinstance(solvers, str) or not np.iterable(solvers) else solvers
-        known = tuple(self._ROWS)
-        if chosen := list(dict.fromkeys(validate.choice(name, "solvers", known) for name in names)):
-            return chosen
-        raise InputError(f"solvers is empty: choose some of {known}.", argument="solvers")
+    def _distinct_solvers(self) -> list[str]:
+        return list(self._ROWS)
 
-    def _obstacle(self, solver: str) -> str | None:
-        most = self._ROWS.get(solver, np.inf)
-        return f"takes at most {most:,} rows" if self.n_samples > most else None
+    def _obstacle(self, request: Request) -> tuple[str, str] | None:
+        most = self._ROWS.get(request.solver, np.inf)
+        return ("too large", f"takes at most {most:,} rows") if self.n_samples > most else None
 
-    def _run(
-        self, solver: str, form: str, place: Place, budget: Budget, progress: Any
-    ) -> tuple[S, bool]:
-        bar, gram = Progress(progress, budget.tol), self._data.gram
-        centred = survey(gram.to(HOST if solver in CVXPY_SOLVERS else place), budget)
-        form = "primal" if form == "auto" else form
+    def _attempt(self, request: Request) -> Attempt[S]:
+        solver, budget, place = request.solver, request.budget, request.place(self._data.X.place)
+        bar, gram = Progress(request.progress, budget.tol), self._data.gram
+        centred = survey(gram.to(place), budget)
+        form = "primal" if request.form == "auto" else request.form
         finding, certificate, history = follow(
             self._findings(solver, form, centred, budget),
             maximizes=self._MAXIMIZES,
@@ -209,20 +184,11 @@ class KernelProblem(ABC, Generic[S]):
             "history": history,
             "_data": replace(self._data),  # without the Gram matrix that it may have cached
         }
-        return self._solution(common, finding.point, centred), finding.finished
-
-    def _result(
-        self, solver: str, form: str, place: Place, budget: Budget, progress: Any
-    ) -> RouteResult:
-        started = time.perf_counter()
-        solution: Any
-        solution, finished = self._run(solver, form, place, budget, progress)
-        status, note = "certified", ""
-        if not solution.certificate.certified:
-            status = self._OPEN if finished else "fell short"
-            note = solution._standing() if finished else "stopped at its limit"
-        seconds = time.perf_counter() - started
-        return RouteResult(solution.solver, form, status, note, seconds, solution)
+        solution = self._solution(common, finding.point, centred)
+        limit = "time_limit" if budget.seconds_left <= 0 else "max_iter"
+        stop = "stalled" if finding.finished else limit
+        note = solution._standing() if finding.finished and not certificate.certified else ""
+        return Attempt(solution, stop, lambda: "It can prove no more, so raise tol.", note)
 
     def _through_cvxpy(self, solver: str, form: str, centred: Centred, budget: Budget) -> Solved:
         """Solve the declared problem for Kc, scaled so that its entries are near 1."""

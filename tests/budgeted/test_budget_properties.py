@@ -95,3 +95,15 @@ def test_many_rows():
     spent = np.maximum(0, 1 - y * solution.decision_function(X)).sum()
     assert 10_000 * (1 - 1e-5) <= spent <= 10_000
     assert all(step.lower <= solution.objective <= step.upper for step in solution.history)
+
+
+def test_a_limit_on_a_cvxpy_solver_is_named():
+    with pytest.raises(cl.NotCertifiedError, match="Raise max_iter"):
+        budget_svm(*noisy(5), 20).solve("clarabel", max_iter=2)
+
+
+def test_poor_multipliers_keep_their_own_bound():
+    model, alpha = budget_svm([[0], [1], [3], [4]], [-1, -1, 1, 1], 0.5), 0.01
+    bounds = model.certify(alpha=[0, alpha, alpha, 0])
+    assert bounds.lower == pytest.approx(2 * alpha - 2 * alpha**2 - alpha / 2)
+    assert not bounds.certified

@@ -36,6 +36,16 @@ def test_poor_multipliers_keep_their_own_bound():
     assert not bounds.certified
 
 
+@pytest.mark.parametrize("declare", [cl.least_squares, cl.ridge, cl.lasso])
+def test_multipliers_are_judged_alone_under_side_constraints(declare):
+    case = problem("ridge")
+    model = declare(case.X, case.y, constraints=cl.constraints.Bounds(-0.01, 0.01))
+    solution = model.solve()
+    assert solution.constraints[0].binds
+    assert model.certify(alpha=solution.alpha).certified
+    assert model.certify(alpha=solution.alpha / 2).lower < 0.9 * solution.objective
+
+
 def test_arrays_from_scikit_learn_are_taken_as_they_come():
     case = problem("soft_margin_svm")
     fit = svm.SVC(kernel="linear", C=2, tol=1e-9).fit(case.X, case.y)

@@ -201,3 +201,16 @@ def test_a_shortfall_raises_or_warns():
 def test_refusals(call, message):
     with pytest.raises(cl.InputError, match=message):
         call(*sample()[:2])
+
+
+def test_verify_compares_three_routes():
+    model = Multinomial(*sample()[:2])
+    report = model.verify()
+    assert report.ok
+    assert [(route.solver, route.form, route.status) for route in report.routes] == [
+        ("first_order", "primal-dual", "certified"),
+        ("clarabel", "primal", "certified"),
+        ("clarabel", "dual", "certified"),
+    ]
+    assert report.upper == pytest.approx(model.primal().solve("CLARABEL"), rel=1e-6)
+    assert model.verify(solvers=["clarabel"]).status == "partial"
