@@ -42,11 +42,20 @@ class Features:
 
     def position(self, feature: Hashable) -> int:
         if isinstance(feature, numbers.Integral) and not isinstance(feature, bool):
-            if -self.count <= int(feature) < self.count:
-                return int(feature) % self.count
-            remedy = f"X has {self.count} columns, so use a position from 0 to {self.count - 1}"
+            inside = -self.count <= int(feature) < self.count
+            position = int(feature) % self.count
+            if self.names and feature in self.names and self.names[position] != feature:
+                remedy = "a number is a position, yet another column has it as its name, so "
+                remedy += "name the columns with text"
+            elif inside:
+                return position
+            else:
+                remedy = f"X has {self.count} columns, so use a position from 0 to {self.count - 1}"
         elif self.names is None:
-            remedy = "X has no column names, so pass a DataFrame, or use positions"
+            remedy = (
+                "X has no column names, so pass a DataFrame, or use positions. A Pipeline keeps "
+                'the names after .set_output(transform="pandas")'
+            )
         elif (matches := self.names.count(feature)) == 1:
             return self.names.index(feature)
         elif matches:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from typing import Any
 
 import numpy as np
@@ -17,13 +17,18 @@ from convexlin.errors import InputError
 class Bounds(Constraint):
     """lower ≤ wⱼ ≤ upper, exactly. A limit is a number, one number per feature, or None.
 
+    A dictionary, or a Series with names in its index, is matched to the features by name.
+
     >>> Bounds(0, 1, features=["age"])
     Bounds(lower=0.0, upper=1.0, features=['age'])
+    >>> Bounds(lower={"age": 0}, upper={"debt": 2})
+    Bounds(lower=[0.0, -inf], upper=[inf, 2.0], features=['age', 'debt'])
     """
 
     def __init__(self, lower: Any = None, upper: Any = None, features: Any = None) -> None:
+        (lower, upper), features = _by_name([lower, upper], _listed(features))
         self.lower, self.upper = _interval(lower, upper)
-        self.features = _listed(features)
+        self.features = features
 
     def limits(self, features: Features) -> Limits:
         index = features.positions(self.features)
@@ -52,6 +57,11 @@ class Increasing(Constraint):
     """
 
     def __init__(self, features: Any) -> None:
+        if isinstance(features, set | frozenset):
+            raise InputError(
+                f"Increasing({features!r}) needs an order, which a set has not. Pass a list.",
+                argument="features",
+            )
         self.features = _listed(features)
         if self.features is not None and len(self.features) < 2:
             raise InputError(
@@ -105,14 +115,19 @@ class CovarianceBound(Constraint):
 
 
 class Linear(Constraint):
-    """lower ≤ A w ≤ upper, row by row. The columns of a DataFrame ``A`` are matched by name.
+    """lower ≤ A w ≤ upper, row by row.
+
+    The columns of a DataFrame ``A`` are matched by name, as is one row in a dictionary or a Series.
 
     >>> Linear([[1, -1]], upper=0)
     Linear(A=[[1.0, -1.0]], lower=-inf, upper=0.0)
     """
 
     def __init__(self, A: Any, lower: Any = None, upper: Any = None, features: Any = None) -> None:
+        (A,), features = _by_name([A], _listed(features), absent=0.0)
         names = validate.column_names(A)
+        if names and features and set(names) == set(features):
+            features = names
         matrix = validate.matrix([A] if np.ndim(A) == 1 and names is None else A, "A", keep=True)
         validate.check_entries(matrix, "A", names)
         self.A = to_host(matrix.dense())
@@ -143,6 +158,30 @@ def _listed(features: Any) -> tuple[Hashable, ...] | None:
     if not listed:
         raise InputError("features is empty: list some, or pass None for all.", argument="features")
     return listed
+
+
+def _by_name(
+    values: list[Any], features: tuple[Hashable, ...] | None, absent: float | None = None
+) -> tuple[list[Any], tuple[Hashable, ...] | None]:
+    """Dictionaries and named Series as lists in the order of the features, and those features."""
+    keyed = {i: dict(value) for i, value in enumerate(values) if _has_names(value)}
+    if not keyed:
+        return values, features
+    names = _listed(list(dict.fromkeys(name for value in keyed.values() for name in value))) or ()
+    if stray := [name for name in names if features and name not in features]:
+        raise InputError(
+            f"There is a value for {stray[0]!r}, which features= does not list. "
+            "Leave features= out, since the values name their own.",
+            argument="features",
+        )
+    order = features or names
+    lists = {i: [value.get(name, absent) for name in order] for i, value in keyed.items()}
+    return [lists.get(i, value) for i, value in enumerate(values)], order
+
+
+def _has_names(value: Any) -> bool:
+    is_series = hasattr(value, "keys") and getattr(value, "ndim", None) == 1
+    return isinstance(value, Mapping) or (is_series and value.index.dtype.kind == "O")
 
 
 def _interval(lower: Any, upper: Any) -> tuple[Any, Any]:

@@ -91,7 +91,7 @@ def listed(constraints: Any) -> tuple[Constraint, ...]:
     for item in items:
         if not isinstance(item, Constraint):
             raise InputError(
-                f"constraints holds {item!r}, which is not a constraint of convexlin. Use instances "
+                f"constraints holds {item!r}, which is not a constraint of convexlin. Use one "
                 "from convexlin.constraints, such as NonNegative() or Linear(A, lower, upper).",
                 argument="constraints",
             )

@@ -157,3 +157,30 @@ def test_constraints_that_meet_in_one_point_are_no_conflict():
 def test_a_constraint_that_does_not_fit_is_refused(data, constraint, message):
     with pytest.raises(cl.InputError, match=message):
         cl.ridge(data, TARGETS, constraints=[constraint])
+
+
+@pytest.mark.parametrize("keyed", [dict, pd.Series])
+@pytest.mark.parametrize("features", [None, ["age", "group", "debt"]])
+def test_values_with_names_are_matched_by_name(keyed, features):
+    limits, row = keyed({"debt": 2.0, "age": 0.5}), keyed({"group": 1.0, "age": -1.0})
+    by_name = [Bounds(upper=limits, features=features), Linear(row, lower=0, features=features)]
+    by_position = [Bounds(upper=[0.5, None, 2, None]), Linear([-1, 0, 0, 1], lower=0)]
+    for named, placed in zip(by_name, by_position, strict=True):
+        found = cl.ridge(FRAME, TARGETS, constraints=[named]).solve()
+        assert found.constraints[0].binds
+        assert np.allclose(found.w, cl.ridge(X, TARGETS, constraints=[placed]).solve().w)
+
+
+def test_a_frame_keeps_its_names_beside_features():
+    A = pd.DataFrame({"debt": [1.0], "age": [-2.0]})
+    assert Linear(A, 0, features=["age", "debt"]) == Linear([1, -2], 0, features=["debt", "age"])
+
+
+def test_what_could_mean_two_things_is_refused():
+    with pytest.raises(cl.InputError, match="needs an order"):
+        Increasing({"age", "debt"})
+    with pytest.raises(cl.InputError, match="'debt', which features= does not list"):
+        Bounds({"debt": 0}, features=["age"])
+    with pytest.raises(cl.InputError, match="another column has it as its name"):
+        cl.ridge(pd.DataFrame(X, columns=[1, 2, 3, 4]), TARGETS, constraints=[NonNegative(2)])
+    assert cl.ridge(pd.DataFrame(X), TARGETS, constraints=[NonNegative(1)]).solve().w[1] == 0
