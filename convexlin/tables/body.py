@@ -12,6 +12,7 @@ from convexlin.tables.cells import Kind, clean, fold, kind
 from convexlin.tables.header import Header, Row
 from convexlin.tables.options import ReadOptions
 from convexlin.tables.table import Table, counted, labelled, listing, quoted
+from convexlin.tables.totals import summing_rows
 
 _TOTAL = re.compile(
     r"(grand |sub)?totals?|sum|mean|average|summe|gesamt|totale|totaal|somme|итого|合计|合計"
@@ -89,6 +90,7 @@ def _asides(
             elif row.is_comment:
                 asides[position] = len(row.kinds) == 1 or row.cells[0].startswith("# ")
 
+    asides |= summing_rows(frame, keep & ~asides)
     tail = np.flatnonzero(keep & ~asides)[-_FOOTER_ROWS - 1 :]
     for above, position in zip(tail[-2::-1], tail[:0:-1], strict=False):
         row = row_at(position)

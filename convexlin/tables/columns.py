@@ -44,6 +44,10 @@ def holds_numbers(column: pd.Series) -> bool:
     return bool(tally) and (2 * sum(words) <= tally.total() or 2 * len(words) < len(tally))
 
 
+def holds_percentages(column: pd.Series) -> bool:
+    return column.dtype.kind == "O" and any("%" in str(cell) for cell in column.head(_SAMPLE))
+
+
 def as_numbers(table: Table, name: str, options: ReadOptions) -> np.ndarray:
     """Float64 values, with NaN where one is missing."""
     column = table.frame[name]
@@ -175,6 +179,11 @@ class _Parser:
                     next(code for code, text in texts.items() if text == doubtful),
                     "may have a decimal mark or a thousands separator. "
                     "Name the decimal mark: --decimal . or --decimal ,",
+                )
+            if mark is None and doubtful and str(decimal) not in doubtful:
+                self.table.notes.append(
+                    f"In column {self.name!r}, {doubtful!r} has a thousands separator, since the "
+                    f"decimal mark is {decimal!r} elsewhere (--decimal changes that)."
                 )
         parsed = [cells.parse_number(text, decimal or ".") for text in texts.values()]
         units = {number[1] for number in parsed if number and number[0]} | ({""} if bare else set())

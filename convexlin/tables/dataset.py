@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 from convexlin.errors import InputError
@@ -76,6 +77,24 @@ class Dataset:
     def feature_names(self) -> list[str]:
         """The name of each column of ``X``."""
         return self.encoding.feature_names
+
+    @property
+    def frame(self) -> pd.DataFrame:
+        """A dense ``X`` with its names, for constraints that go by name.
+
+        A standardized column is named like ``size (standardized)``, so that a model fitted on it
+        refuses a DataFrame of raw values.
+        """
+        if not isinstance(self.X, np.ndarray):
+            raise InputError(
+                "This data is sparse or streamed, so it makes no DataFrame. Use X, and give "
+                "constraints the positions of their features in feature_names."
+            )
+        names = self.feature_names
+        if self.encoding.scale is not None:
+            numbers = {c.name for c in self.encoding.columns if c.categories is None}
+            names = [f"{name} (standardized)" if name in numbers else name for name in names]
+        return pd.DataFrame(self.X, columns=names, copy=False)
 
 
 def build_dataset(

@@ -18,7 +18,7 @@ from convexlin.tables.body import build_table
 from convexlin.tables.cells import Kind, clean, decimal_evidence, fold, kind, parse_number
 from convexlin.tables.header import Expected, find_header
 from convexlin.tables.options import DELIMITER_NAMES, WHITESPACE, ReadOptions
-from convexlin.tables.table import Table
+from convexlin.tables.table import Table, counted
 
 SAMPLE_ROWS = 200
 _SAMPLE_BYTES = 200_000
@@ -27,6 +27,7 @@ _DELIMITERS = ("\t", ";", "|", ",", WHITESPACE)
 _UNSPLIT = re.compile(r"[;|\t]|,(?! [^\W\d])|[0-9] +-?[0-9]")
 _ONE_CELL = re.compile(rb'^"((?:[^"\n]|"")*+)"$', re.MULTILINE)
 _COMMON_MISSING = ["", "NA", "NaN", "nan", "N/A", "?", "NULL", "null"]
+_MARKED_NUMBER = re.compile(rb"[.,][0-9]")
 _STARTS_MISSING = re.compile(rb'\n[ "]*[Nn?]')
 
 
@@ -48,6 +49,9 @@ def read_delimited(
     skipped = ends[header.start - 2] if header.start > 1 else 0
 
     mark, doubtful = decimal_evidence(clean(cell) for row in sample for cell in row)
+    if not (mark or doubtful) and delimiter != ",":
+        later = _split(_marked_lines(data, len("".join(lines).encode())), delimiter)[0]
+        mark, doubtful = decimal_evidence(clean(cell) for row in later for cell in row)
     decimal = options.decimal or mark
     if decimal is None and doubtful and expected.decimal and delimiter == expected.delimiter:
         decimal = expected.decimal
@@ -83,6 +87,8 @@ def read_delimited(
     # A row of NAs must count as missing values, and not be skipped as a blank row.
     if frame[frame[0].isna()].isna().all(axis=1).any() and _STARTS_MISSING.search(data):
         frame = parse(numeric - {0})
+    if b'"' in data and data.rstrip().count(b"\n") >= skipped + len(frame):
+        _refuse_swallowed_rows(frame, delimiter, numeric)
 
     spelled = {character: name for name, character in DELIMITER_NAMES.items()}
     format = {",": "CSV", "\t": "TSV"}.get(
@@ -105,6 +111,35 @@ def _first_lines(data: bytes, at_least: int) -> list[str]:
         if count >= SAMPLE_ROWS or (size > _SAMPLE_BYTES and count >= 20):
             break
     return lines
+
+
+def _marked_lines(data: bytes, start: int) -> list[str]:
+    """The next lines that may hold a decimal mark, for a file that begins with whole numbers."""
+    lines: list[str] = []
+    while len(lines) < SAMPLE_ROWS and (found := _MARKED_NUMBER.search(data, start)):
+        start = data.find(b"\n", found.end()) + 1 or len(data)
+        lines.append(data[data.rfind(b"\n", 0, found.start()) + 1 : start].decode())
+    return lines
+
+
+def _refuse_swallowed_rows(frame: pd.DataFrame, delimiter: str, numeric: set[int]) -> None:
+    """Two stray quotes in a column, such as ditto marks, make one cell of the rows between."""
+    for column in set(frame.columns) - numeric if numeric else ():
+        text = frame[column].astype("string")
+        for row, cell in text[text.str.contains("\n", regex=False, na=False)].items():
+            rest = delimiter * (frame.shape[1] - 1 - column)
+            rows = [
+                line.split(delimiter) for line in (delimiter * column + cell + rest).split("\n")
+            ]
+            if all(len(cells) == frame.shape[1] for cells in rows) and all(
+                kind(clean(cells[j])) != Kind.WORD for cells in rows for j in numeric
+            ):
+                raise InputError(
+                    f'Row {row} opens a quote (") in column {column + 1} that closes only '
+                    f"{counted(len(rows) - 1, 'line')} further down, which makes one cell of those "
+                    "rows. Remove both quotes.",
+                    row=row,
+                )
 
 
 def _split(lines: list[str], delimiter: str) -> tuple[list[list[str]], list[int]]:

@@ -20,11 +20,15 @@ _VERSION = 1
 
 @dataclass(frozen=True)
 class Column:
-    """A column of numbers, or of ``categories``, matched exactly if ``literal``."""
+    """A column of numbers, or of ``categories``, matched exactly if ``literal``.
+
+    ``percent`` says that training wrote its numbers like 7%, which is 0.07.
+    """
 
     name: str
     categories: tuple[str, ...] | None = None
     literal: bool = False
+    percent: bool = False
 
     @property
     def width(self) -> int:
@@ -94,7 +98,8 @@ class Encoding:
 
         def column(item: Mapping[str, Any]) -> Column:
             categories = optional(item["categories"], str)
-            return Column(str(item["name"]), categories, bool(item["literal"]))
+            flags = bool(item["literal"]), bool(item.get("percent"))
+            return Column(str(item["name"]), categories, *flags)
 
         def optional(items: Sequence[Any] | None, convert: type) -> tuple | None:
             return None if items is None else tuple(map(convert, items))

@@ -7,6 +7,7 @@ it raises an error, because skipping it would lose it without a trace.
 
 from __future__ import annotations
 
+import math
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -15,7 +16,7 @@ from functools import cached_property
 from itertools import pairwise
 
 from convexlin.errors import InputError
-from convexlin.tables.cells import MISSING, Kind, clean, fold, kind
+from convexlin.tables.cells import MISSING, Kind, clean, fold, kind, parse_number
 from convexlin.tables.options import ReadOptions
 from convexlin.tables.table import counted, listing
 
@@ -99,6 +100,8 @@ class _Pattern:
         return others > fitting and self.is_wide(row)
 
     def is_units(self, row: Row) -> bool:
+        if re.fullmatch(r"-+(\+-+)+", "".join(row.cells)):  # the rule that psql draws
+            return True
         return any(column in row.kinds for column in self.valued) and all(
             _UNIT.fullmatch(cell)
             and cell.casefold() not in MISSING
@@ -109,6 +112,10 @@ class _Pattern:
 
     def column(self, column: int) -> list[str]:
         return [row.cells[column] for row in self.body if column in row.kinds]
+
+    def has_lone_word(self, row: Row) -> bool:
+        words = (column for column, found in row.kinds.items() if found == Kind.WORD)
+        return any(not self.recurs(row, column) for column in words)
 
     def recurs(self, row: Row, column: int) -> bool:
         """Whether a cell occurs again further down, as categories do and names do not."""
@@ -166,7 +173,7 @@ def _choose(rows: list[Row], pattern: _Pattern, expected: Expected) -> Row | Non
     above = [row for row in rows if row.number < data.number and pattern.is_names(row)]
     candidates = [row for row in above if not row.is_comment]
     if not candidates:
-        if _is_numbered(first, pattern):
+        if _is_numbered(first, pattern) or _is_axis(first, pattern):
             return first
         candidates = [row for row in above if len(row.kinds) == pattern.width][-1:]
     # An empty row parts the table from whatever is above it.
@@ -207,17 +214,39 @@ def _is_numbered(row: Row, pattern: _Pattern) -> bool:
         return True
     if counting and not row.cells[0] and 0 in pattern.valued:
         return True  # above an index column
-    lone_word = any(
-        found == Kind.WORD and not pattern.recurs(row, column)
-        for column, found in row.kinds.items()
-    )
-    if (suspect and lone_word) or counting + even + fractions_below >= 2:
-        raise InputError(
-            f"Row {row.number}, which starts {listing(row.cells[:4])}, could be column names or "
-            f"data. Pass --header-row {row.number} or --no-header.",
-            row=row.number,
-        )
+    if (suspect and pattern.has_lone_word(row)) or counting + even + fractions_below >= 2:
+        raise _names_or_data(row)
     return False
+
+
+def _is_axis(row: Row, pattern: _Pattern) -> bool:
+    """Whether ordered numbers, far from all those below them, name a spectrum's columns."""
+
+    def number(cell: str) -> float:
+        return (parse_number(cell, ".") or parse_number(cell, ",") or (math.nan,))[0]
+
+    columns = [column for column, found in row.kinds.items() if found == Kind.NUMBER]
+    steps = [number(row.cells[b]) - number(row.cells[a]) for a, b in pairwise(columns)]
+    below = [other for other in pattern.rows if other.number > row.number]
+    ordered = all(step > 0 for step in steps) or all(step < 0 for step in steps)
+    if len(steps) < 2 or len(below) < 3 or not ordered:
+        return False
+    for column in columns:
+        values = [number(r.cells[column]) for r in below if r.kinds.get(column) == Kind.NUMBER]
+        low, high = min(values, default=0.0), max(values, default=0.0)
+        if not abs(number(row.cells[column]) - low) > 10 * (high - low):
+            return False
+    if not pattern.has_lone_word(row):
+        raise _names_or_data(row)
+    return True
+
+
+def _names_or_data(row: Row) -> InputError:
+    return InputError(
+        f"Row {row.number}, which starts {listing(row.cells[:4])}, could be column names or "
+        f"data. Pass --header-row {row.number} or --no-header.",
+        row=row.number,
+    )
 
 
 def _first_data(rows: list[Row], pattern: _Pattern, certain: bool) -> int:

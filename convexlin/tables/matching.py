@@ -9,7 +9,7 @@ import numpy as np
 
 from convexlin.errors import InputError
 from convexlin.tables.cells import fold
-from convexlin.tables.columns import as_labels, as_numbers, category_key
+from convexlin.tables.columns import as_labels, as_numbers, category_key, holds_percentages
 from convexlin.tables.dataset import Dataset, build_dataset, complete_columns, complete_sparse
 from convexlin.tables.encoding import Column, Encoding, apply_scaling, assemble
 from convexlin.tables.formats import load
@@ -187,7 +187,12 @@ def _wrong_width(width: int, encoding: Encoding) -> InputError:
 
 def _encode(table: Table, name: str, column: Column, options: ReadOptions) -> np.ndarray:
     if column.categories is None:
-        return as_numbers(table, name, options)
+        numbers = as_numbers(table, name, options)
+        if column.percent and (abs(numbers) > 1).any() and not holds_percentages(table.frame[name]):
+            table.notes.append(
+                f"Column {name!r} held percentages in training, but has no % here, so 5 means 500%."
+            )
+        return numbers
     labels = as_labels(table, name, column.literal)
     known = {
         category_key(text, column.literal): code for code, text in enumerate(column.categories)

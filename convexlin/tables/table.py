@@ -18,6 +18,8 @@ _INDEX_NAME = re.compile(
     r"unnamed: [0-9.]+|_*index(_level_[0-9]+__)?|level_0|idx|id|#|no|nr|obs"
     r"|row[ ._]?(names?|id|number|no)?"
 )
+# customer_id and PassengerId, but not paid or ACID.
+_KEY_NAME = re.compile(r".+[ ._](?i:id)|.*[a-z]I[Dd]")
 
 
 @dataclass
@@ -63,7 +65,8 @@ class Table:
         """Whether a column numbers or names the rows, as pandas, R and databases write one."""
         column = self.frame[name]
         first = name == self.frame.columns[0]
-        if not (_INDEX_NAME.fullmatch(fold(name)) or (first and name in self.nameless)):
+        named_so = _INDEX_NAME.fullmatch(fold(name)) or _KEY_NAME.fullmatch(name)
+        if not (named_so or (first and name in self.nameless)):
             return False
         numbers = pd.to_numeric(column, errors="coerce").to_numpy(float, na_value=np.nan)
         if not self.named:

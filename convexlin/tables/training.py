@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from convexlin.errors import InputError
+from convexlin.tables.columns import holds_percentages
 from convexlin.tables.dataset import Dataset, build_dataset, complete_columns, complete_sparse
 from convexlin.tables.encoding import Column, Encoding, Matrix, apply_scaling, assemble, fit_scaling
 from convexlin.tables.formats import load
@@ -58,6 +59,10 @@ def _from_table(table: Table, options: ReadOptions) -> Dataset:
         notes.append("The columns have no names, so they go by number.")
     categorical = set(table.find_all(options.categorical, "--categorical"))
     features, target, weights = choose_roles(table, options)
+    if table.frame[target].isna().all():
+        raise InputError(
+            f"The target {target!r} is empty. Name another column with --target.", column=target
+        )
 
     values, spellings = read_columns(table, options, features, target, weights)
     features = [name for name in features if name in values]
@@ -77,7 +82,8 @@ def _from_table(table: Table, options: ReadOptions) -> Dataset:
         if name in spellings:
             present, values[name] = np.unique(values[name], return_inverse=True)
             categories = tuple(spellings[name][code] for code in present)
-        columns[name] = Column(name, categories, name in categorical)
+        percent = categories is None and holds_percentages(table.frame[name])
+        columns[name] = Column(name, categories, name in categorical, percent)
     inputs = tuple(columns[name] for name in features)
     if one_hot := [column for column in inputs if column.categories]:
         names, width = [column.name for column in one_hot], sum(column.width for column in one_hot)

@@ -80,7 +80,7 @@ def test_the_named_flag_settles_it(text, message, options, first_feature):
         ("a,b,y\n1,5,2,0\n1,25,4,1\n", "Row 2 has 4 cells"),
         ('a,b,y\n1,u,0\n2,"v,1\n3,u,0\n', "Row 3 opens a quote"),
         ("a,y\n" + "1,2\n" * 300 + "1,2,3\n", "Row 302 has 3 cells"),
-        ("a,y\n1,\n2,\n", "column 'y': the value is missing"),
+        ("a,y\n1,\n2,\n", "target 'y' is empty"),
         ("a,y\n" + "".join(f"{i}.5 kg,{i % 2}\n" for i in range(30)), "look like amounts"),
         ("a,y\n13/01/2024,0\n31/02/2024,1\n", "Row 3, column 'a'"),
         ("a,y,sample_weight\n1,0,1\n2,1,-1\n", "Row 3.*negative"),
