@@ -82,6 +82,9 @@ def _describe(training: Training, solution: Solution, seconds: float, output: Ou
         output.say(f"{_coefficients(solution.w, solution.b, training)}\n")
         if model.n_features <= _RECORDED:
             output.record(w=solution.w, feature_names=training.data.feature_names)
+    if solution.constraints:
+        output.say(f"{solution.constraints.table()}\n")
+        output.record(constraints=[vars(status) for status in solution.constraints])
     classifies = model.loss.classifies
     if solution.classes is not None:
         negative, positive = training.labels or solution.classes.tolist()

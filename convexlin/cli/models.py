@@ -85,8 +85,17 @@ class Choice:
         with in_flags():
             return _KERNELS[self.kernel_name](**given)
 
-    def declare(self, X: Any, y: Any, kernel: Kernel | None, weights: Any = None) -> Model:
+    def declare(
+        self, X: Any, y: Any, kernel: Kernel | None, weights: Any = None, constraints: Any = ()
+    ) -> Model:
+        if constraints and self.kernel_name not in (None, "linear"):
+            raise InputError(
+                f"A model with the {self.kernel_name} kernel has no coefficients to constrain. "
+                "Leave out the constraints, or choose a model without a kernel.",
+                argument="constraints",
+            )
         options = self.parameters | ({"kernel": kernel} if kernel else {})
+        options |= {"constraints": constraints} if constraints else {}
         return MODELS[self.name](X, y, sample_weight=weights, **options)
 
 

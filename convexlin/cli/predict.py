@@ -44,7 +44,15 @@ def run(arguments: argparse.Namespace, output: Output) -> int:
         )
     output.record(**solution_fields(solution))
     predict = partial(_predicted, solution, arguments.scores)
-    parts, summary = map_features(arguments, _encoding(solution), predict)
+    try:
+        parts, summary = map_features(arguments, _encoding(solution), predict)
+    except InputError as error:
+        if "encoding" not in solution.metadata and "=" in str(error.column):
+            error.add_note(
+                "To have text columns encoded, set solution.metadata['encoding'] = "
+                "data.encoding.to_dict() before saving."
+            )
+        raise
     record(summary, output)
     # Standard output may be the CSV, so everything else goes beside it.
     remark = output.say if to_file or output.as_json else output.note

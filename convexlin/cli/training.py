@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
+from convexlin.cli.constraints import add_constraint_arguments, read_constraints
 from convexlin.cli.failures import in_flags
 from convexlin.cli.models import Choice, add_model_arguments, choose, default_model
 from convexlin.cli.output import Output
@@ -40,6 +41,7 @@ class Training:
 def add_training_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--positive", metavar="LABEL", help="tell this class from all the others")
     add_model_arguments(parser)
+    add_constraint_arguments(parser)
     add_source_arguments(parser, training=True)
 
 
@@ -69,10 +71,12 @@ def _declare(
     if choice.needs_width and (isinstance(data.X, np.ndarray) or sp.issparse(data.X)):
         gamma = _default_gamma(data.X)
         output.say(f"Using the Gaussian kernel with --gamma {gamma:g}, from the features' spread.")
-    X = _named(data)
+    named = isinstance(data.X, np.ndarray) and data.encoding.named
+    X = data.frame if named else data.X
+    constraints = read_constraints(arguments, data, list(data.frame.columns) if named else None)
     kernel = choice.kernel(gamma)
     with in_flags(data):
-        model = choice.declare(X, y, kernel, data.weights)
+        model = choice.declare(X, y, kernel, data.weights, constraints)
     output.record(declaration=repr(model))
     output.say()
     return Training(choice.name, model, data, X, y, labels)
@@ -151,18 +155,3 @@ def _default_gamma(X: Any) -> float:
             spread = sum(column.var() for column in X.T)
         gamma = float(f"{1 / np.float64(spread):.3g}")
     return gamma if 0 < gamma < np.inf else 1.0
-
-
-def _named(data: Dataset) -> Any:
-    """A dense table with its column names, for messages, pictures and the saved model.
-
-    A standardized column is named as such, so that the model refuses a DataFrame of raw values.
-    """
-    encoding = data.encoding
-    if not (isinstance(data.X, np.ndarray) and encoding.named):
-        return data.X
-    names = data.feature_names
-    if encoding.scale is not None:
-        numbers = {column.name for column in encoding.columns if column.categories is None}
-        names = [f"{name} (standardized)" if name in numbers else name for name in names]
-    return pd.DataFrame(data.X, columns=names, copy=False)
