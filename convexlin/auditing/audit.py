@@ -26,6 +26,7 @@ _JUDGES: dict[str, Callable[[Any, judges.Evidence], FitCertificate]] = {
     "Ridge": judges.ridge,
     "Lasso": judges.elastic_net,
     "ElasticNet": judges.elastic_net,
+    "PoissonRegressor": judges.poisson,
     "KernelRidge": judges.kernel_ridge,
 }
 _TRANSFORMED = "the pipeline's transformers give X the values that they gave it during the fit"
@@ -37,8 +38,8 @@ def certify(
     """Bound how far a fitted scikit-learn estimator is from the optimum of its own problem.
 
     ``estimator`` is an SVC, LinearSVC, LogisticRegression, LinearRegression, Ridge, Lasso,
-    ElasticNet or KernelRidge, alone, at the end of a Pipeline, or refitted by a search. Pass the
-    ``X``, ``y`` and ``sample_weight`` that it was fitted on.
+    ElasticNet, PoissonRegressor or KernelRidge, alone, at the end of a Pipeline, or refitted by a
+    search. Pass the ``X``, ``y`` and ``sample_weight`` that it was fitted on.
 
     The result's ``problem`` states what the estimator's parameters make it minimize. ``upper``
     is the fit's objective there, ``lower`` a bound on the optimum, and ``gap`` their relative
@@ -76,6 +77,11 @@ def _judge(estimator: Any) -> Callable[[Any, judges.Evidence], FitCertificate]:
             kind: Any = getattr(module, name, None)
             if kind and isinstance(estimator, kind) and type(estimator).fit is kind.fit:
                 return judge
+    if type(estimator) in (estimators.ConvexClassifier, estimators.ConvexRegressor):
+        raise InputError(
+            f"A {type(estimator).__name__} is certified when it is fitted. Read its certificate_.",
+            argument="estimator",
+        )
     raise InputError(
         f"certify does not know what problem a {type(estimator).__name__} solves. Pass a fitted "
         f"{', '.join(_JUDGES)}, or a Pipeline that ends in one; or state the problem as a "

@@ -89,6 +89,11 @@ def elastic_net(estimator: Any, data: Evidence) -> FitCertificate:
     return _regression(recipes, coef, estimator.intercept_, data)
 
 
+def poisson(estimator: Any, data: Evidence) -> FitCertificate:
+    recipe = conventions.poisson(estimator, data.weights)
+    return _regression([recipe], np.atleast_2d(estimator.coef_), estimator.intercept_, data)
+
+
 def kernel_ridge(estimator: Any, data: Evidence) -> FitCertificate:
     beta = np.atleast_2d(np.asarray(estimator.dual_coef_, dtype=np.float64).T)
     recipes = conventions.kernel_ridge(estimator, data.X.shape[1], len(beta))

@@ -18,7 +18,7 @@ from convexlin.constraints.system import listed
 from convexlin.errors import InputError
 from convexlin.estimators.recipe import Recipe
 from convexlin.kernels.base import as_kernel
-from convexlin.losses import HardMargin, Hinge, Logistic, Squared, SquaredHinge
+from convexlin.losses import HardMargin, Hinge, Logistic, Poisson, Squared, SquaredHinge
 from convexlin.penalties import L1, L2, ElasticNet
 
 _SVC_KERNELS = ("linear", "poly", "rbf", "sigmoid", "precomputed")
@@ -122,6 +122,12 @@ def elastic_net(estimator: Any, weights: np.ndarray) -> Recipe:
         constraints=_constraints(estimator),
         name="lasso" if ratio == 1 else "elastic net",
     )
+
+
+def poisson(estimator: Any, weights: np.ndarray) -> Recipe:
+    """Half the deviance is averaged, and ``alpha`` weighs half the squared norm."""
+    penalty = L2(estimator.alpha / 2)
+    return Recipe(Poisson(), penalty, 1 / float(weights.sum()), intercept=_intercept(estimator))
 
 
 def kernel_ridge(estimator: Any, n_features: int, targets: int) -> list[Recipe]:

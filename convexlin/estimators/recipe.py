@@ -23,6 +23,7 @@ from convexlin.penalties.norms import Norms
 
 _LOSSES = {
     losses.Squared: ("least squares", "(f(x) - y)²"),
+    losses.Poisson: ("Poisson regression", "(exp f(x) - y f(x) - y + y log y)"),
     losses.Logistic: ("logistic regression", "log(1 + exp(-y f(x)))"),
     losses.Hinge: ("SVM with the hinge loss", "max(0, 1 - y f(x))"),
     losses.SquaredHinge: ("SVM with the squared hinge loss", "max(0, 1 - y f(x))²"),

@@ -32,6 +32,8 @@ class ConvexRegressor(MultiOutputMixin, RegressorMixin, ConvexEstimator):
     _losses: ClassVar[Mapping[str, losses.Loss]] = {"squared": losses.Squared()}
     _keeps_column: ClassVar[bool] = True
     """Whether a y of shape (n, 1) gives two-dimensional results. scikit-learn's classes differ."""
+    _counts = False
+    """Whether the fitted scores are logarithms of counts."""
 
     def __init__(
         self,
@@ -67,6 +69,7 @@ class ConvexRegressor(MultiOutputMixin, RegressorMixin, ConvexEstimator):
         flat = y.ndim == 1 or (len(parts) == 1 and not self._keeps_column)
         pick = 0 if flat else slice(None)
         self._kernel = recipes[0].kernel if recipes[0].nonlinear else None
+        self._counts = isinstance(recipes[0].loss, losses.Poisson)
         several = y.ndim == 2 and recipes[0].intercept
         self.intercept_ = np.array([part.b for part in parts])[slice(None) if several else 0]
         self.n_iter_ = [part.iterations for part in parts][pick]
@@ -79,11 +82,14 @@ class ConvexRegressor(MultiOutputMixin, RegressorMixin, ConvexEstimator):
         return self
 
     def predict(self, X: Any) -> np.ndarray:
-        """The scores f(x), with a column per target if y had columns."""
+        """f(x), or exp f(x) with the Poisson loss. It has a column per target if y had columns."""
         X = self._new_data(X)
         if self._kernel is None:
-            return X @ self.coef_.T + self.intercept_
-        return kernel_scores(self._kernel, X, *self._expansion()) + self.intercept_
+            scores = X @ self.coef_.T + self.intercept_
+        else:
+            scores = kernel_scores(self._kernel, X, *self._expansion()) + self.intercept_
+        # Scorers compare predictions with y, so they have to be counts and not their logarithms.
+        return np.exp(scores) if self._counts else scores
 
     def _recipes(self, weights: np.ndarray, targets: int) -> list[Recipe]:
         return [self._stated_recipe(classifies=False)] * targets

@@ -13,8 +13,10 @@ from sklearn.linear_model import (
     LinearRegression,
     LogisticRegression,
     MultiTaskLasso,
+    PoissonRegressor,
     Ridge,
 )
+from sklearn.metrics import mean_poisson_deviance
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
@@ -135,3 +137,15 @@ def test_a_loose_tolerance_shows_in_the_gap():
 def test_refusals(call, message):
     with pytest.raises(cl.InputError, match=message):
         call()
+
+
+@pytest.mark.parametrize("options", [{}, {"alpha": 0}, {"alpha": 0.1, "fit_intercept": False}])
+def test_poisson_regression(options):
+    counts = np.random.default_rng(1).poisson(np.exp(X[:, 0] / 2))
+    fit = PoissonRegressor(**options, **TIGHT).fit(X, counts, WEIGHTS)
+    found = certify(fit, X, counts, WEIGHTS)
+    deviance = mean_poisson_deviance(counts, fit.predict(X), sample_weight=WEIGHTS)
+    assert found.certified
+    assert found.upper == pytest.approx((deviance + fit.alpha * fit.coef_ @ fit.coef_) / 2)
+    fit.coef_ *= 1.1
+    assert not certify(fit, X, counts, WEIGHTS).certified

@@ -188,3 +188,8 @@ def test_refusals(estimator, y, message):
 def test_scikit_learn_is_imported_only_when_used():
     code = "import sys, convexlin as cl; assert 'sklearn' not in sys.modules; cl.estimators.SVC"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+def test_the_poisson_loss_predicts_counts():
+    fit = ConvexRegressor(cl.losses.Poisson(), None).fit([[0], [0], [1], [1]], [1, 3, 5, 7])
+    assert_allclose(fit.predict([[0], [1]]), [2, 6], rtol=1e-5)
