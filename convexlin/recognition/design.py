@@ -206,7 +206,12 @@ class Design:
                 reason = "it limits an intercept that is left out of the penalty"
                 raise refusal(self._program.source(rule, held), reason)
             if required:
-                raise columns.refusal(entry, "is left out of the penalty, but is no intercept")
+                reason = "is left out of the penalty, but is no intercept"
+                if even and not column.all():
+                    reason += ", since some rows lack it (are labels 0 and 1 in place of ±1?)"
+                elif even:
+                    reason += ", since the rows' margins or labels differ in size"
+                raise columns.refusal(entry, reason)
         return None
 
     def _penalty(self) -> tuple[Penalty | None, np.ndarray]:

@@ -19,6 +19,7 @@ from convexlin.model import Model
 from convexlin.recognition.affine import Values
 from convexlin.recognition.design import Design
 from convexlin.recognition.reading import Reader, orientation
+from convexlin.recognition.signs import mirror
 from convexlin.recognition.slacks import eliminate
 from convexlin.results.solution import Solution
 
@@ -78,6 +79,7 @@ class Match:
         self.steps = eliminate(self.program)[::-1]
         gone = {step.key for step in self.steps}
         remaining = {key: v for key, v in self.program.variables.items() if key not in gone}
+        self.mirrors = [found for key in remaining if (found := mirror(self.program, key))]
         self.design = Design(self.program, remaining)
         self._size = 0.0
 
@@ -110,6 +112,7 @@ class Match:
             for key, variable in self.program.variables.items():
                 variable.save_value(values[key].reshape(variable.shape))
             theirs = self.reader.sign * float(np.sum(self.problem.objective.value))
+            theirs += sum(each.value(values) for each in self.mirrors)
             miss = abs(theirs - self.program.offset - objective)
             _require(miss <= 1e-8 * (objective + 1e-2 * self._size), "objective")
             for number, (constraint, terms) in enumerate(self.program.stated):
@@ -132,6 +135,8 @@ class Match:
             if derivative := _DERIVATIVES.get(term.kind):
                 slopes[term.slots] = term.weights * derivative(term.rows.at(values), term.delta)
         self.design.fill(slopes, solution, values)
+        for each in self.mirrors:
+            each.fill(slopes)
         for step in self.steps:
             step.fill(slopes)
         if self.reader.root:  # the derivative of the square root, with 0 as its slope at 0

@@ -124,7 +124,7 @@ def _slack(program: Program, key: int) -> Slack | None:
         raise refusal(variable, "a slack needs a positive cost, either linear or squared")
 
     bounds = [term for term in rules if term not in ties]
-    floor, floors = _floors(key, variable.size, bounds)
+    floor, floors = floors_of(key, variable.size, bounds)
     if any(term.kind in ("pos", "square") for term in uses):  # these costs stop falling at zero
         if (floor > 0).any() or (linear * (floor < 0)).any():
             raise refusal(variable, "a slack inside a norm may only be bounded below by zero")
@@ -183,7 +183,7 @@ def _costs(key: int, size: int, terms: list[Term]) -> np.ndarray | None:
     return costs if costs.any() else None
 
 
-def _floors(key: int, size: int, bounds: list[Term]) -> tuple[np.ndarray, tuple[np.ndarray, ...]]:
+def floors_of(key: int, size: int, bounds: list[Term]) -> tuple[np.ndarray, tuple[np.ndarray, ...]]:
     """Each entry's greatest bound; and the entries that have one, with its slot and coefficient."""
     if not bounds:
         return np.full(size, -np.inf), (np.zeros(0, dtype=int),) * 3

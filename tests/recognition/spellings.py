@@ -60,6 +60,15 @@ SOLVED |= {
     "adaptive_lasso": lambda w, b, xi: least(
         sq(X @ w + b - T) + np.array([1, 9, 20]) @ cp.abs(w), w[0] <= 0.3
     ),
+    "sum_of_non_negatives": lambda w, b, xi: least(sq(X @ w + b - T) + 7 * total(w), -2 * w <= 0),
+    "priced_non_negatives": lambda w, b, xi: least(
+        total(cp.logistic(-margin(w, b))) + np.array([0.5, 2, 1]) @ w,
+        w >= np.array([0, 0.1, 0]),
+        w[0] + w[2] <= 0.3,
+    ),
+    "positive_and_negative_parts": lambda w, b, xi: least(
+        sq(X @ (w - xi[:D]) + b - T) + 7 * total(w) + 7 * total(xi), w >= 0, xi >= 0
+    ),
     "elastic_net": lambda w, b, xi: least(
         S @ cp.square(X @ w - T) + 4 * cp.norm1(w) + sq(w), cp.cumsum(w) <= 0.4
     ),
