@@ -46,7 +46,7 @@ class Certificate:
         """Whether the gap is at most ``tol``, or the fit is exact."""
         return self.gap <= self.tol or self.exact_fit
 
-    def _table(self) -> Table:
+    def table(self) -> Table:
         gap = f"{self.gap:.1e} (tolerance {self.tol:g})"
         return Table(
             ("lower bound", "upper bound", "gap"),
@@ -56,7 +56,7 @@ class Certificate:
         )
 
     def __str__(self) -> str:
-        return str(self._table())
+        return str(self.table())
 
     def _repr_html_(self) -> str:
-        return self._table()._repr_html_()
+        return self.table()._repr_html_()

@@ -43,10 +43,10 @@ class FitCertificate(Certificate):
         """Whether every part's gap is at most ``tol``, or its fit exact."""
         return all(c.certified for c in self.parts.values()) if self.parts else super().certified
 
-    def _table(self) -> Table:
-        table = super()._table()
+    def table(self) -> Table:
+        table = super().table()
         table = replace(table, notes=(f"Problem: {self.problem}.", *table.notes))
         if len(self.parts) < 2:
             return table
-        rows = [(name, *part._table().rows[0]) for name, part in self.parts.items()]
+        rows = [(name, *part.table().rows[0]) for name, part in self.parts.items()]
         return replace(table, header=("part", *table.header), rows=[*rows, ("sum", *table.rows[0])])
