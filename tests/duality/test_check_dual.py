@@ -1,11 +1,14 @@
 """Right duals in any convention are consistent, and the usual slips are refuted."""
 
+from functools import partial
 from types import SimpleNamespace
 
 import cvxpy as cp
 import numpy as np
 import pytest
 
+import convexlin as cl
+from convexlin import textbook
 from convexlin.duality import check_dual, dualize
 from convexlin.errors import InputError, NotConvexError
 
@@ -142,6 +145,19 @@ def turned(X, y, C):
     return cp.Problem(cp.Minimize(problem.objective.expr), problem.constraints)
 
 
+def one_sided(X, y, C, sign):
+    problem = svm_dual(X, y, C, drop="y")
+    return cp.Problem(
+        problem.objective, [*problem.constraints, sign * y @ problem.var_dict["a"] >= 0]
+    )
+
+
+def products(X, y, C, half=0.5):
+    """Python reads this as ((half * a) @ Q) @ a, which CVXPY does not take for a quadratic form."""
+    a, Q = cp.Variable(len(y), bounds=[0, C]), np.outer(y, y) * linear(X)
+    return cp.Problem(cp.Maximize(cp.sum(a) - half * a @ Q @ a), [y @ a == 0])
+
+
 def polynomial(X, constant=1):
     return (constant + X @ X.T / 4) ** 2
 
@@ -151,6 +167,7 @@ RIGHT = {
     "negated": (svm, with_options(svm_dual, negated=True)),
     "sign inside the matrix": (svm, negative_matrix),
     "jitter": (svm, with_options(svm_dual, kernel=lambda X: linear(X) + 1e-9 * np.eye(len(X)))),
+    "products": (svm, products),
     "unit box": (svm, unit_box),
     "signed": (svm, signed),
     "unsimplified": (svm, unsimplified),
@@ -169,6 +186,9 @@ SLIPS = {
     "look-alike": (unhalved, with_options(svm_dual, q=1, negated=True)),
     "c taken for C": (unhalved, svm_dual),
     "no equality": (svm, with_options(svm_dual, drop="y")),
+    "equality as ≥": (svm, with_options(one_sided, sign=1)),
+    "equality as ≤": (svm, with_options(one_sided, sign=-1)),
+    "products, not halved": (svm, with_options(products, half=1.0)),
     "no upper bound": (svm, with_options(svm_dual, drop="C")),
     "no lower bound": (svm, with_options(svm_dual, drop="0")),
     "neither": (svm, with_options(svm_dual, drop="Cy")),
@@ -299,6 +319,63 @@ def test_linear_program_with_other_signs_and_a_slack_multiplier():
     assert not check_dual(primal, cp.Problem(objective, [rows, t >= 0, nu >= 0])).ok
 
 
+def test_linear_program_with_equalities_where_the_optimum_is_tight():
+    A, b, c = np.array([[1.0, 2], [3, 1], [1, 1]]), np.array([4.0, 7, 9]), np.array([2.0, 3])
+    x, u = cp.Variable(2, nonneg=True), cp.Variable(3, nonneg=True)
+    primal = cp.Problem(cp.Maximize(c @ x), [A @ x <= b])
+    found = check_dual(primal, cp.Problem(cp.Minimize(b @ u), [A.T @ u == c])).counterexample
+    assert (found.primal_value, found.dual_value) == pytest.approx((7, 7))
+    turned = check_dual(primal, cp.Problem(cp.Maximize(b @ u), [A.T @ u >= c]))
+    assert "minimize it, and the value is right" in str(turned)
+    assert "cuts off" not in str(turned)
+
+
+def test_wrong_direction_is_named():
+    assert "maximize it, and the value is right" in str(check_dual(svm, turned))
+    assert "opposite sign" in str(check_dual(svm, svm))
+
+
+def test_double_sum_is_read_as_a_quadratic_form():
+    def double_sum(X, y, C):
+        a, rows = cp.Variable(len(y)), range(len(y))
+        pairs = sum(a[i] * a[j] * y[i] * y[j] * (X[i] @ X[j]) for i in rows for j in rows)
+        return cp.Problem(cp.Minimize(pairs / 2 - cp.sum(a)), [a >= 0, a <= C, y @ a == 0])
+
+    assert check_dual(svm(X0 + 1, Y0, 0.1), double_sum(X0 + 1, Y0, 0.1)).ok
+
+
+@pytest.mark.parametrize("scale", [1e-4, 1.0, 1e3])
+def test_inexact_projection_refutes_nothing(scale):
+    rng = np.random.default_rng(4)
+    X = rng.normal(size=(14, 3))
+    y = np.sign(X[:, 0] + rng.normal(size=14))
+    model = cl.soft_margin_svm(scale * X, y, 1e4)
+    assert check_dual(model, unsimplified(scale * X, y, 1e4)).verdict != "refuted"
+
+
+def test_symmetric_data_of_the_user_hide_nothing():
+    check = check_dual(*SLIPS["no equality"], data=[(X0, Y0)], C=[0.1, 1])
+    assert (check.counterexample.broken, check.counterexample.C) == (("yᵀα = 0",), 0.1)
+
+
+def test_builders_without_a_constant_or_with_a_kernel_before_it():
+    assert check_dual(cl.hard_margin_svm, textbook.hard_margin_dual).trials == 7
+    assert check_dual(cl.hard_margin_svm, svm_dual).verdict == "refuted"
+    model = partial(cl.kernel_svm, kernel=cl.kernels.Gaussian(sigma=1.0))
+    assert check_dual(model, with_options(svm_dual, kernel=gaussian), C=3.5).ok
+
+
+@pytest.mark.parametrize("primal", [cl.ridge, textbook.ridge])
+def test_regression_is_tried_on_targets_other_than_signs(primal):
+    def only_for_signs(X, y, lam):
+        a = cp.Variable(len(y))
+        size = cp.sum_squares(a) + cp.sum_squares(X.T @ cp.multiply(y, a)) / lam
+        return cp.Problem(cp.Maximize(cp.sum(a) - size / 4), [y @ a == 0])
+
+    assert check_dual(primal, only_for_signs).verdict == "refuted"
+    assert check_dual(primal, only_for_signs, data=[(X0 + 1, Y0)]).ok
+
+
 def test_models_are_accepted_and_problems_keep_their_values():
     primal, dual = svm(X0, Y0, 1.0), svm_dual(X0, Y0, 1.0)
     primal.var_dict["w"].value = np.array([7.0])
@@ -330,12 +407,13 @@ def test_names_stay_text_in_a_notebook():
         ((svm, svm_dual(X0, Y0, 1)), {}, "two functions"),
         (("primal", "dual"), {}, "must be a cvxpy.Problem"),
         ((svm, lambda X, y, C: None), {}, "NoneType"),
-        ((svm, lambda X, y: None), {}, "dual function failed.*TypeError"),
+        ((svm, lambda X: None), {}, "dual function failed.*TypeError"),
         ((svm, svm_dual), {"data": (X0, Y0)}, r"data=\[\(X, y\)\]"),
         ((svm, svm_dual), {"C": "1"}, "finite number"),
         ((svm(X0, Y0, 1), svm_dual(X0, Y0, 1)), {"C": 1}, "fixed problems"),
         ((svm(X0, Y0, 1), svm_dual(X0, Y0, cp.Parameter(name="C"))), {}, "C of the dual has no"),
         ((svm(X0, Y0, 1), svm_dual(X0, Y0, np.nan)), {}, "NaN"),
+        ((svm(X0, Y0, 1), cp.Problem(cp.Maximize(cp.Variable(boolean=True)))), {}, "integer"),
     ],
 )
 def test_bad_input(arguments, options, message):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import replace
@@ -10,10 +11,12 @@ from typing import Any
 
 import cvxpy as cp
 import numpy as np
+from cvxpy.atoms.affine.add_expr import AddExpression
 
 from convexlin.duality.derive import Dual
 from convexlin.duality.derive.scale import stored
-from convexlin.duality.marking.datasets import PENALTIES, datasets
+from convexlin.duality.kkt.tree import dense
+from convexlin.duality.marking.datasets import PENALTIES, datasets, regressions
 from convexlin.duality.marking.judge import Judge, undecided
 from convexlin.duality.marking.result import DualCheck
 from convexlin.duality.marking.values import agree
@@ -31,10 +34,10 @@ def check_dual(
 ) -> DualCheck:
     """Whether ``dual`` is the Lagrange dual of ``primal``: consistent, refuted or inconclusive.
 
-    Pass two functions ``(X, y, C)`` that return a CVXPY problem or a model. The optimal values
-    are then compared on small data sets with labels ±1, chosen to tell duals apart. ``data``, a
+    Pass two functions ``(X, y, C)``, or ``(X, y)``, that return a CVXPY problem or a model. The
+    optimal values are then compared on small data sets, chosen to tell duals apart. ``data``, a
     list of pairs ``(X, y)``, and ``C`` replace the built-in ones. Or pass two problems or models.
-    Equal values then prove little, so the dual is also compared with the true one point by point.
+    Equal values prove little, so the dual is also compared with the true one point by point.
 
     Names, rescaled multipliers and the negated, minimizing form are all accepted. "Consistent" is
     evidence and no proof. "Refuted" comes with a counterexample. The problems keep their values.
@@ -54,6 +57,10 @@ def check_dual(
     """
     builders = [callable(given) and not _is_model(given) for given in (primal, dual)]
     if all(builders):
+        if data is None:
+            data = regressions() if _is_regression(primal) else datasets()
+        if C is None and not any(any(_constant_for(f, 1.0)) for f in (primal, dual)):
+            C = 1.0
         return _check_builders(primal, dual, _cases(data, C))
     if any(builders):
         raise InputError(
@@ -75,7 +82,7 @@ def check_dual(
 
 
 def _check_builders(primal: Callable, dual: Callable, cases: list[tuple]) -> DualCheck:
-    agreed: list[Judge] = []
+    agreed: dict[Judge, tuple] = {}
     skipped: list[str] = []
     errors: list[InputError] = []
     for X, y, C in cases:
@@ -89,10 +96,9 @@ def _check_builders(primal: Callable, dual: Callable, cases: list[tuple]) -> Dua
             judge = Judge(*problems, C)
             check = judge.by_value()
         if check.counterexample:
-            evidence = replace(check.counterexample, X=X, y=y, C=C)
-            return replace(check, counterexample=evidence, trials=len(agreed) + 1)
+            return _located(check, (X, y, C), len(agreed) + 1)
         if check.ok:
-            agreed.append(judge)
+            agreed[judge] = X, y, C
         else:
             skipped += check.reasons
     if len(errors) == len(cases):
@@ -102,19 +108,26 @@ def _check_builders(primal: Callable, dual: Callable, cases: list[tuple]) -> Dua
     notes = [f"{len(skipped)} of {len(cases)} cases were left out. {skipped[0]}"] if skipped else []
     if len(skipped) > len(cases) / 3:
         return replace(undecided(notes[0]), trials=trials)
-    solved = [judge for judge in agreed if math.isfinite(judge.bound)] or agreed
-    if all(agree(judge.bound, solved[0].bound) for judge in solved):
-        # The cases made no difference, so they are worth no more than one.
-        with solutions_kept(solved[0].program.primal, solved[0].claim.problem):
-            return replace(solved[0].by_points(), trials=trials)
+    solved = [judge for judge in agreed if math.isfinite(judge.bound)] or list(agreed)
+    first = solved[0]
+    with solutions_kept(first.program.primal, first.claim.problem):
+        closer = first.by_points()
+    # Cases that made no difference are worth no more than one.
+    if closer.counterexample or all(agree(judge.bound, first.bound) for judge in solved):
+        return _located(closer, agreed[first], trials)
     reason = f"The optimal values agree in all {trials} cases that were compared."
     return DualCheck("consistent", (reason, *notes), trials=trials)
 
 
+def _located(check: DualCheck, case: tuple, trials: int) -> DualCheck:
+    X, y, C = case
+    found = check.counterexample
+    return replace(check, counterexample=found and replace(found, X=X, y=y, C=C), trials=trials)
+
+
 def _cases(data: Any, C: Any) -> list[tuple[np.ndarray, np.ndarray, float]]:
     try:
-        given = datasets() if data is None else data
-        pairs = [(np.array(X, dtype=float), np.array(y, dtype=float)) for X, y in given]
+        pairs = [(np.array(X, dtype=float), np.array(y, dtype=float)) for X, y in data]
     except (TypeError, ValueError):
         pairs = []
     valid = (
@@ -138,7 +151,8 @@ def _cases(data: Any, C: Any) -> list[tuple[np.ndarray, np.ndarray, float]]:
 
 def _built(builder: Callable, role: str, X: np.ndarray, y: np.ndarray, C: float) -> Any:
     try:
-        problem = _problem(builder(X.copy(), y.copy(), C), role)
+        args, keywords = _constant_for(builder, C)
+        problem = _problem(builder(X.copy(), y.copy(), *args, **keywords), role)
     except Exception as error:
         raise InputError(
             f"The {role} function failed on X of shape {X.shape}, y of shape {y.shape} and "
@@ -151,6 +165,38 @@ def _built(builder: Callable, role: str, X: np.ndarray, y: np.ndarray, C: float)
             if not given_name(leaf) and np.array_equal(leaf.value, value):
                 leaf._name = name
     return problem
+
+
+def _constant_for(builder: Callable, C: float) -> tuple[tuple[float, ...], dict[str, float]]:
+    """How C is passed: as the third argument, by name if that is the kernel, or not at all."""
+    try:
+        rest = list(inspect.signature(builder).parameters.values())
+    except ValueError:  # compiled functions may have no signature
+        return (C,), {}
+    if any(parameter.kind is parameter.VAR_POSITIONAL for parameter in rest[:3]):
+        return (C,), {}
+    rest = rest[2:]
+    if rest and rest[0].kind < rest[0].KEYWORD_ONLY and rest[0].name != "kernel":
+        return (C,), {}
+    return (), next(({p.name: C} for p in rest if p.name in ("C", "lam")), {})
+
+
+def _is_regression(primal: Callable) -> bool:
+    """Whether y is added to something, as a target is. A label multiplies."""
+    X, y = next(datasets())
+    try:
+        problem = _built(primal, "primal", X, y, PENALTIES[0])
+    except InputError:  # the cases will report it
+        return False
+
+    def adds(node: Any) -> bool:
+        if isinstance(node, AddExpression | cp.Constraint):
+            values = (dense(arg.value).ravel() for arg in node.args if not arg.variables())
+            if any(np.array_equal(value, sign * y) for value in values for sign in (1, -1)):
+                return True
+        return not isinstance(node, cp.Problem) and any(map(adds, node.args))
+
+    return any(map(adds, [problem.objective, *problem.constraints]))
 
 
 def _is_model(given: Any) -> bool:
@@ -166,6 +212,11 @@ def _problem(given: Any, role: str) -> Any:
     if not isinstance(given, cp.Problem):
         raise InputError(
             f"The {role} is of type {type(given).__name__}. It must be a cvxpy.Problem or a model.",
+            argument=role,
+        )
+    if given.is_mixed_integer():
+        raise InputError(
+            f"The {role} has integer or boolean variables. Duality needs continuous ones.",
             argument=role,
         )
     for leaf in (*given.parameters(), *given.constants()):

@@ -57,10 +57,11 @@ def of_values(
         ours, theirs = _gain(true), _gain(claim)
         if math.isfinite(ours) and not known and not agree(ours, theirs, 1e-4):
             sign = 1 if isinstance(program.primal.objective, cp.Minimize) else -1
+            ours, theirs = (0.0 if agree(gain, 0) else sign * gain for gain in (ours, theirs))
             sentences.append(
                 f"Reading {reading}, the objectives differ at this point: the claimed one gives "
-                f"{shown(sign * theirs)}, and the true one, "
-                f"{write(program.problem.objective.expr)}, gives {shown(sign * ours)}."
+                f"{shown(theirs)}, and the true one, "
+                f"{write(program.problem.objective.expr)}, gives {shown(ours)}."
             )
     if optimum and known and not unused:
         _assign({partners[v]: optimum[v].ravel("F") * k for v, k in factors.items()})

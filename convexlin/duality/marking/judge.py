@@ -11,15 +11,10 @@ import numpy as np
 from convexlin.duality.derive import dualize
 from convexlin.duality.marking import diagnosis
 from convexlin.duality.marking.matching import Pair, blocks_of, matchings, options
-from convexlin.duality.marking.probing import probe
+from convexlin.duality.marking.probing import Findings, probe
+from convexlin.duality.marking.quadratic import with_checked_matrices
 from convexlin.duality.marking.result import Counterexample, DualCheck
-from convexlin.duality.marking.values import (
-    Side,
-    agree,
-    better_point,
-    identical,
-    with_checked_matrices,
-)
+from convexlin.duality.marking.values import Side, agree, better_point, identical
 from convexlin.duality.typesetting.names import given_name
 from convexlin.errors import NotConvexError
 
@@ -41,6 +36,7 @@ class Judge:
         self.program = dualize(primal)._program
         self.true, self.claim, self.C = Side.of(self.program.problem), Side.of(claimed), C
         self.sign = 1.0 if isinstance(primal.objective, cp.Minimize) else -1.0
+        self.negated = type(claimed.objective) is type(primal.objective)
         gain = Side.of(primal).optimum()
         self.bound = math.nan if gain is None else -gain
 
@@ -58,7 +54,8 @@ class Judge:
                 "The solver failed on the claimed dual. Try better scaled data."
                 if claim.convex
                 else "The claimed dual is not convex by CVXPY's rules (DCP), so it cannot be "
-                "solved. Check the sign of each term, and whether to maximize or minimize."
+                "solved. Check the sign of each term, and whether to maximize or minimize. If "
+                "those are right, write each product of variables with sum_squares or quad_form."
             )
         if agree(value, bound):
             return DualCheck("consistent", ())
@@ -73,7 +70,20 @@ class Judge:
         if value == math.inf and better_point(claim, bound):
             point = claim.point()
         sentences, broken = diagnosis.of_values(self.program, self.true, claim, point, self.C)
+        if self._right_if_turned():
+            word = "maximize" if self.negated == (self.sign > 0) else "minimize"
+            sentences, broken = [f"The direction is wrong: {word} it, and the value is right."], ()
+        if self.negated:
+            sentences.append(
+                f"Both problems {'minimize' if self.sign > 0 else 'maximize'}, so the claim was "
+                "read as the negated dual, and its value is shown with the opposite sign."
+            )
         return self._refuted([self._headline(value), *sentences], value, point, broken)
+
+    def _right_if_turned(self) -> bool:
+        turned = Side.of(cp.Problem(cp.Minimize(self.claim.gain), self.claim.constraints))
+        value = turned.optimum() if turned.convex and math.isfinite(self.bound) else None
+        return value is not None and agree(value, self.bound)
 
     def by_points(self) -> DualCheck:
         """With equal values, whether the two duals are also the same function on the same set."""
@@ -93,16 +103,20 @@ class Judge:
                 return verdict
         return undecided(
             "The optimal values agree, which proves little, and the claimed dual could not be "
-            "compared with the true one point by point. Pass two functions of (X, y, C) instead, "
-            "so that other data can be tried."
+            "compared with the true one point by point. Try other data, or pass two functions of "
+            "(X, y, C)."
         )
 
     def _probed(self, choices: dict[Any, list[Pair]]) -> DualCheck | None:
-        refutation = None
-        for pairs in matchings(self.claim, choices):
-            if not self._covers(pairs):
-                continue
-            found = probe(self.true, self.claim, pairs, self.bound)
+        refutation: Any = None
+        findings: dict[frozenset[Pair], Findings | None] = {}
+        for pairs in filter(self._covers, matchings(self.claim, choices)):
+            # A variable that the others determine, such as w, would only add its factor's error.
+            free = [pair for pair in pairs if not pair.block.derived]
+            probed = free if free and set(self.true.variables) <= _variables(free) else pairs
+            if (key := frozenset(probed)) not in findings:
+                findings[key] = probe(self.true, self.claim, probed, self.bound)
+            found = findings[key]
             if found and not found.mismatch:
                 if not found.complete:
                     return None
@@ -111,8 +125,8 @@ class Judge:
                     f"{found.probes} points away from the optimum."
                 )
                 return DualCheck("consistent", (reason,))
-            if found and found.mismatch and found.confirmed >= 2 and _explains(pairs, choices):
-                refutation = refutation or (pairs, found.mismatch)
+            if found and found.refutes and _explains(pairs, choices):
+                refutation = refutation or (probed, found.mismatch)
         if refutation is None:
             return None
         (reasons, broken), point = diagnosis.of_sets(
@@ -123,7 +137,7 @@ class Judge:
     def _covers(self, pairs: list[Pair]) -> bool:
         """Whether one of the two objectives depends on the paired variables alone."""
         claimed = {pair.variable for pair in pairs}
-        exact = {v for pair in pairs if not pair.block.derived for v in pair.block.expr.variables()}
+        exact = _variables([pair for pair in pairs if not pair.block.derived])
         needed = set(self.true.gain.variables())
         return set(self.claim.gain.variables()) <= claimed or bool(needed and needed <= exact)
 
@@ -151,6 +165,10 @@ class Judge:
             named[f"{name} ({number})" if name in named else name] = array
         evidence = Counterexample(self.sign * self.bound, self.sign * value, named, broken)
         return DualCheck("refuted", tuple(reasons), evidence)
+
+
+def _variables(pairs: list[Pair]) -> set[Any]:
+    return {variable for pair in pairs for variable in pair.block.expr.variables()}
 
 
 def _explains(pairs: list[Pair], choices: dict[Any, list[Pair]]) -> bool:

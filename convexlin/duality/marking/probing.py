@@ -21,15 +21,21 @@ from convexlin.duality.marking.values import Side, best
 
 # A factor read from two optima is good to about 1e-5, which sets all three.
 _DISTANCE, _BOX, _VALUE = 2e-4, 1e-4, 2e-3
+# A factor may be off by _VALUE and pass. Sets that differ by not much more prove nothing.
+_CLEAR = 5 * _VALUE
 
 
 @dataclass(frozen=True)
 class Mismatch:
-    """A point that only one dual allows, in the variables of both."""
+    """A point that only one dual allows, in the variables of both.
+
+    It is ``clear`` if no error in the pairing's factors could account for it.
+    """
 
     claimed_only: bool
     multipliers: np.ndarray
     point: dict[Any, np.ndarray]
+    clear: bool
 
 
 @dataclass(frozen=True)
@@ -41,6 +47,10 @@ class Findings:
     complete: bool
     mismatch: Mismatch | None
 
+    @property
+    def refutes(self) -> bool:
+        return self.mismatch is not None and self.mismatch.clear and self.confirmed >= 2
+
 
 def probe(true: Side, claim: Side, pairs: list[Pair], optimum: float) -> Findings | None:
     """None if the objectives are not seen to agree under the pairing."""
@@ -49,7 +59,8 @@ def probe(true: Side, claim: Side, pairs: list[Pair], optimum: float) -> Finding
     centre = np.concatenate([pair.block.value for pair in pairs])
     unit = np.concatenate([np.full(p.block.value.size, _unit(p.block.value)) for p in pairs])
     probes = confirmed = failed = 0
-    mismatch, extent = None, abs(centre).max()
+    mismatch: Mismatch | None = None
+    extent = abs(centre).max()
     for direction, level in _directions(len(centre), _largest(true, claim) / unit.min()):
         if mismatch and probes >= 4 and not confirmed:
             return None
@@ -63,22 +74,29 @@ def probe(true: Side, claim: Side, pairs: list[Pair], optimum: float) -> Finding
             continue
         probes, our_point = probes + 1, dense(exact.value)
         extent = max(extent, abs(our_point).max())
-        if mismatch is None and abs(ours - theirs) > _DISTANCE:
+        if not (mismatch and mismatch.clear) and abs(ours - theirs) > _DISTANCE:
             inside = theirs < ours
-            mismatch = Mismatch(inside, their_point if inside else our_point, their_values)
+            point = their_point if inside else our_point
+            # A solver can stop short of the nearest point, so the other set must exclude this one.
+            other = (true, exact) if inside else (claim, claimed)
+            if not _near(*other, point, _BOX * (unit + abs(point))):
+                clear = _near(*other, point, _BOX * unit + _CLEAR * abs(point)) is False
+                mismatch = Mismatch(inside, point, their_values, clear)
 
-        middle = (our_point + centre) / 2
-        width = _BOX * np.maximum(unit, abs(middle - centre))
-        gains = [
-            best(side.gain, [*side.constraints, cp.abs(expr - middle) <= width])
-            for side, expr in ((true, exact), (claim, claimed))
-        ]
-        if gains[0] is None or gains[1] is None or not math.isfinite(gains[0]):
-            continue
-        if gains[1] > -math.inf:
-            if abs(gains[0] - gains[1]) > _VALUE * (abs(gains[0]) + abs(optimum)) + 1e-7:
-                return None
-            confirmed += bool(np.any(abs(middle - centre) > 1e-2 * unit))
+        # A claimed set that is too thin, as with = for ≥, holds only points of its own.
+        for middle in ((our_point + centre) / 2, (their_point + centre) / 2):
+            width = _BOX * np.maximum(unit, abs(middle - centre))
+            gains = [
+                best(side.gain, [*side.constraints, cp.abs(expr - middle) <= width])
+                for side, expr in ((true, exact), (claim, claimed))
+            ]
+            if gains[0] is None or gains[1] is None or not math.isfinite(gains[0]):
+                break
+            if gains[1] > -math.inf:
+                if abs(gains[0] - gains[1]) > _VALUE * (abs(gains[0]) + abs(optimum)) + 1e-7:
+                    return None
+                confirmed += bool(np.any(abs(middle - centre) > 1e-2 * unit))
+                break
     # Nothing can be told of a set that is smaller than the solver's accuracy.
     return Findings(probes, confirmed, bool(3 * failed <= probes and extent > 1e-4), mismatch)
 
@@ -97,8 +115,15 @@ def _directions(size: int, farthest: float) -> Iterator[tuple[np.ndarray, float]
 
 
 def _distance(side: Side, expr: Any, target: np.ndarray, reach: np.ndarray) -> float | None:
-    found = best(-cp.norm((expr - target) / reach), side.region)
-    return -found if found is not None and math.isfinite(found) else None
+    scale = max(reach.min(), 1.0)  # the solver would take tiny coefficients for zero
+    found = best(-cp.norm((expr - target) / (reach / scale)), side.region)
+    return -found / scale if found is not None and math.isfinite(found) else None
+
+
+def _near(side: Side, expr: Any, point: np.ndarray, width: np.ndarray) -> bool | None:
+    """Whether the side allows some value within ``width`` of ``point``. None if that is unknown."""
+    found = best(0, [*side.region, cp.abs(expr - point) <= width])
+    return None if found is None else found > -math.inf
 
 
 def _unit(value: np.ndarray) -> float:

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -18,6 +18,7 @@ import numpy as np
 
 from convexlin.duality.derive.program import DualProblem
 from convexlin.duality.kkt.tree import dense
+from convexlin.duality.marking.quadratic import with_checked_matrices, with_products_gathered
 from convexlin.duality.typesetting import Typesetter
 
 # This leaves room for the 1e-6·I that is often added to a Gram matrix. Slips cost 1% or more.
@@ -41,7 +42,9 @@ class Side:
 
     @classmethod
     def of(cls, problem: Any) -> Side:
-        problem, indefinite = with_checked_matrices(problem)
+        if not (settled := with_checked_matrices(problem))[0].is_dcp():
+            settled = with_checked_matrices(with_products_gathered(problem))
+        problem, indefinite = settled
         expr = problem.objective.expr
         gain = expr if isinstance(problem.objective, cp.Maximize) else -expr
         return cls(gain, problem.constraints, not indefinite and problem.is_dcp())
@@ -129,44 +132,3 @@ def better_point(claim: Side, bound: float) -> float | None:
             if math.isfinite(gain) and gain > bound and not agree(gain, bound, 1e-3):
                 return gain
     return None
-
-
-def with_checked_matrices(problem: Any) -> tuple[Any, bool]:
-    """The problem with the signs of its quadratic forms settled, and whether one is indefinite.
-
-    CVXPY rejects many valid Gram matrices, and ``psd_wrap`` accepts invalid ones.
-    """
-    wrapped, indefinite = {}, False
-    for form in _quadratic_forms([problem.objective, *problem.constraints]):
-        x, matrix = form.args
-        value = dense(matrix.value)
-        spectrum = np.linalg.eigvalsh((value + value.T) / 2)
-        rounding = 1e-9 * abs(spectrum).max()
-        if spectrum[0] >= -rounding:
-            wrapped[id(form)] = cp.quad_form(x, cp.psd_wrap(matrix))
-        elif spectrum[-1] <= rounding:
-            wrapped[id(form)] = -cp.quad_form(x, cp.psd_wrap(-matrix))
-        else:
-            indefinite = True
-    if not wrapped:
-        return problem, indefinite
-    objective, *constraints = (
-        _replaced(item, wrapped) for item in (problem.objective, *problem.constraints)
-    )
-    return cp.Problem(objective, constraints), indefinite
-
-
-def _quadratic_forms(nodes: list[Any]) -> Iterator[Any]:
-    for node in nodes:
-        if isinstance(node, cp.QuadForm):
-            yield node
-        if not isinstance(node, cp.Problem):
-            yield from _quadratic_forms(node.args)
-
-
-def _replaced(node: Any, new: dict[int, Any]) -> Any:
-    """As ``tree_copy``, but leaving alone what does not change, since copies lose settings."""
-    if id(node) in new or isinstance(node, cp.Problem):
-        return new.get(id(node), node)
-    args = [_replaced(arg, new) for arg in node.args]
-    return node if all(a is b for a, b in zip(args, node.args, strict=True)) else node.copy(args)
