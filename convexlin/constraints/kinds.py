@@ -126,8 +126,8 @@ class Linear(Constraint):
     def __init__(self, A: Any, lower: Any = None, upper: Any = None, features: Any = None) -> None:
         (A,), features = _by_name([A], _listed(features), absent=0.0)
         names = validate.column_names(A)
-        if names and features and set(names) == set(features):
-            features = names
+        if names and features and isinstance(names[0], str) and set(names) == set(features):
+            features = names  # the frame's own order, whatever order features= lists them in
         matrix = validate.matrix([A] if np.ndim(A) == 1 and names is None else A, "A", keep=True)
         validate.check_entries(matrix, "A", names)
         self.A = to_host(matrix.dense())
