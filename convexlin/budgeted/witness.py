@@ -11,6 +11,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import replace
+from itertools import combinations_with_replacement
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -163,7 +164,8 @@ def _feature_floor(spec: Spec, limits: Budget) -> Floor | None:
     if real.sum() >= len(index) - spec.intercept or n * real.sum() > _MOST_FEATURES:
         return None
     basis = centring @ vectors[:, real] / values[real] if real.any() else np.zeros((len(index), 1))
-    features = np.vstack([block @ basis for _, block in gram.blocks(index)])
+    if (features := _monomials(gram)) is None:
+        features = np.vstack([block @ basis for _, block in gram.blocks(index)])
     rows = Rows(spec.rows.whole._replace(X=Dense(features)))
     floor = _linear_floor(replace(spec, rows=rows, gram=None), limits)
 
@@ -179,6 +181,20 @@ def _feature_floor(spec: Spec, limits: Budget) -> Floor | None:
         "within rounding are taken to vanish exactly"
     )
     return floor._replace(assumptions=(note,))
+
+
+def _monomials(gram: Gram) -> np.ndarray | None:
+    """A polynomial kernel's features, if few. Unlike eigenvectors, they keep the exact dependence
+    of a column that is constant on the rows where α > 0, which the referee has to see."""
+    kernel, (n, d) = gram.kernel, gram.X.shape
+    if not (isinstance(kernel, Polynomial) and kernel.definite):
+        return None
+    width = d + (kernel.coef0 > 0)
+    if math.comb(width + kernel.degree - 1, kernel.degree) > min(_LANDMARKS, _MOST_FEATURES / n):
+        return None
+    X = np.column_stack([to_host(gram.X.dense()), np.ones(n)])
+    factors = combinations_with_replacement(range(width), kernel.degree)
+    return np.column_stack([X[:, list(each)].prod(axis=1) for each in factors])
 
 
 def _well_scaled(spec: Spec) -> Gram:

@@ -107,3 +107,16 @@ def test_poor_multipliers_keep_their_own_bound():
     bounds = model.certify(alpha=[0, alpha, alpha, 0])
     assert bounds.lower == pytest.approx(2 * alpha - 2 * alpha**2 - alpha / 2)
     assert not bounds.certified
+
+
+@pytest.mark.parametrize("kernel", [None, Polynomial(1), Polynomial(2), Polynomial(2, coef0=0)])
+def test_a_budget_is_refuted_when_a_rare_column_separates_some_rows(kernel):
+    X, y = noisy(7, n=80)
+    X = np.column_stack([X, np.where(np.arange(80) < 3, y, 0)])
+    with pytest.raises(cl.InfeasibleError) as caught:
+        budget_svm(X, y, 0.05, kernel).solve(max_iter=200)
+    K, a = (kernel or cl.kernels.Linear())(X), y * caught.value.alpha
+    assert caught.value.least == pytest.approx(abs(a).sum(), rel=1e-6)
+    assert abs(a).max() <= 1
+    assert abs(K @ a).max() < 1e-8 * abs(K).max()
+    assert abs(a.sum()) < 1e-9
