@@ -32,6 +32,7 @@ def textbook():
     svm = ["maximize Σᵢ αᵢ − ½‖Xᵀ(y ∘ α)‖²", "0 ≤ α ≤ C", "yᵀα = 0", "α ∈ ℝ⁶"]
     return {
         "slack SVM": (half + C * cp.sum(xi), margin, svm),
+        "SVM with a squared norm": (cp.norm(w) ** 2 / 2 + C * cp.sum(xi), margin, svm),
         "hinge SVM": (half + C * cp.sum(cp.pos(1 - cp.multiply(y, f))), [], svm),
         "kernel SVM": (
             cp.quad_form(beta, cp.psd_wrap(K)) / 2 + C * cp.sum(xi),
@@ -259,6 +260,14 @@ def special():
         ),
         "zero scalar": (fit + 0 * cp.sum_squares(x) + 0 * cp.norm1(x) + 0 * cp.quad_form(x, P), []),
         "zero weight keeps a domain": (cp.sum_squares(x + c) - some @ cp.sqrt(x + some), []),
+        "squared norms": (
+            cp.sum(cp.norm(cp.vstack([x, z - 1]), axis=0) ** 2) + cp.norm(cp.pos(c - x)) ** 2,
+            [cp.norm(cp.vstack([x, z]), "fro") ** 2 <= 1, cp.norm(X @ x - 1) ** 2 <= 6],
+        ),
+        "squared norms, one multiplier each": (
+            fit,
+            [cp.norm(cp.vstack([x, x]), axis=0) ** 2 <= c / 99],
+        ),
         "infinite bounds": (fit, [x <= np.array([1, np.inf, 1]), x >= -np.inf]),
         "sparse": (fit, [sp.csr_array(A.value) @ x <= h, sp.eye_array(3) @ x >= 0.5]),
         "singular QP": (cp.quad_form(x, A.value.T @ A.value) + c @ x, [cp.abs(x) <= 1]),
@@ -287,6 +296,10 @@ def special():
         "wedges": (
             fit + cp.sum(cp.maximum(-x, 2 * x) - cp.minimum(3 * (x - 4), x - 4)),
             [cp.minimum(-2 * (x - c), c - x) >= 1, cp.maximum(x + c, c - x) <= 9],
+        ),
+        "wedges with names": (
+            fit + cp.sum(cp.maximum(lam * (x - c), (1 - lam) * (c - x))),
+            [cp.minimum(-C * (x + c), 0 * (x + c)) >= -5, cp.maximum(C * x, 2 * x) <= 1],
         ),
         "two epigraphs": (t + cp.sum(z), [fit <= t, cp.exp(x) <= z]),
     }
@@ -448,3 +461,14 @@ def refusals():
 def test_refusal(problem, error, message):
     with pytest.raises(error, match=message):
         dualize(problem)
+
+
+def test_recovered_multiplier_of_an_absent_bound_is_zero():
+    x = cp.Variable(3)
+    bound = x <= np.array([1, np.inf, 0])
+    primal = cp.Problem(cp.Minimize(cp.sum_squares(x - 2)), [bound])
+    dual = dualize(primal)
+    dual.solve()
+    dual.recover()
+    assert bound.dual_value == pytest.approx([2, 0, 4])
+    assert check_kkt(primal).ok

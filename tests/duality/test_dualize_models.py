@@ -34,6 +34,7 @@ LOSSES = {
     "huber": (losses.Huber(0.4), TARGETS),
     "quantile": (losses.Quantile(0.3), TARGETS),
     "epsilon": (losses.EpsilonInsensitive(0.2), TARGETS),
+    "poisson": (losses.Poisson(), np.round(abs(TARGETS))),
     "logistic": (losses.Logistic(), NOISY),
     "hinge": (losses.Hinge(), NOISY),
     "squared hinge": (losses.SquaredHinge(), NOISY),
@@ -63,6 +64,16 @@ def test_named_model_point_by_point(name):
     assert cl.check_dual(model, model).verdict == "consistent"
 
 
+@pytest.mark.parametrize(
+    "options", [{}, {"intercept": False}, {"sample_weight": WEIGHTS}, {"kernel": RBF}], ids="".join
+)
+def test_budget(options):
+    model = cl.budget_svm(APART, LABELS, 1.5, **options)
+    derived = assert_duals_agree(model)
+    assert [variable.ndim for variable in derived.problem.variables()] == [1, 0]  # α and the price
+    assert cl.check_dual(model, model).verdict == "consistent"
+
+
 @pytest.mark.parametrize("penalty", PENALTIES)
 @pytest.mark.parametrize("name", LOSSES)
 def test_every_loss_and_penalty_under_constraints(name, penalty):
@@ -78,6 +89,13 @@ def test_other_losses_point_by_point(name):
     loss, y = LOSSES[name]
     model = cl.Model(X, y, loss=loss, penalty=PENALTIES["l2"], C=1.5)
     assert cl.check_dual(model, model).verdict == "consistent"
+
+
+def test_poisson_dual_on_counts():
+    def model(X, y, C):
+        return cl.Model(X, y, loss=losses.Poisson(), penalty=PENALTIES["l2"], C=C)
+
+    assert cl.check_dual(model, model, data=[(X, LOSSES["poisson"][1])], C=[0.3, 1.5]).ok
 
 
 def test_models_serve_as_builders():

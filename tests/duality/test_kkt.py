@@ -251,3 +251,8 @@ def test_refusals():
         check_kkt(cp.Problem(cp.Maximize(x**2)))
     with pytest.raises(NotConvexError, match="discrete"):
         check_kkt(cp.Problem(cp.Minimize(cp.Variable(integer=True))))
+
+
+def test_objective_that_is_a_matrix_of_one_entry():
+    s = cp.Variable((1, 1))
+    assert_tells_right_from_wrong(solved(cp.Problem(cp.Minimize(cp.square(s - 2)), [s <= 1])))

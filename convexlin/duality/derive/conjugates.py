@@ -77,10 +77,10 @@ def _maximum(node: Any, sweep: Sweep, c: Form) -> bool:
     sign = ONE if isinstance(node, cp.maximum) else -ONE
     if wedge := slopes(node.args):
         # The pinball loss max(a·r, b·r) has one variable, which lies between the two slopes.
-        (low, high), r = sorted(slope * sign.number for slope in wedge[0]), wedge[1]
-        s = sweep.symbol(node.shape)
-        sweep.require(_at_most, c * Scale(low), s.form, owner=s)
-        sweep.require(_at_most, s.form, c * Scale(high), owner=s)
+        low, high = sorted((slope * sign for slope in wedge[0]), key=lambda k: k.expr().value)
+        s, r = sweep.symbol(node.shape), wedge[1]
+        sweep.require(_at_most, c * low, s.form, owner=s)
+        sweep.require(_at_most, s.form, c * high, owner=s)
         sweep.pass_down(r, s.form, s)
         return True
     *others, last = sorted(node.args, key=lambda arg: arg.is_constant())

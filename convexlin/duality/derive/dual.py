@@ -15,6 +15,7 @@ from convexlin.duality.derive.names import name_symbols
 from convexlin.duality.derive.program import Program
 from convexlin.duality.derive.scale import stored
 from convexlin.duality.derive.sweep import lagrangian_of
+from convexlin.duality.kkt.tree import dense
 from convexlin.errors import InputError, NotConvexError
 
 
@@ -119,7 +120,12 @@ class Dual:
         for constraint, exprs in self.multipliers.items():
             exprs = exprs if isinstance(exprs, tuple) else (exprs,)
             for slot, expr in zip(constraint.dual_variables, exprs, strict=False):
-                slot.save_value(expr.value)
+                value = expr.value
+                if isinstance(constraint, cp.constraints.Inequality):
+                    # Beside an absent bound, even 1e-20 would break complementary slackness.
+                    absent = [np.isinf(dense(a.value)) for a in constraint.args if a.is_constant()]
+                    value = value * ~np.any(np.broadcast_arrays(False, *absent), axis=0)
+                slot.save_value(value)
         return point
 
     def typeset(self, style: str = "text") -> str:

@@ -31,7 +31,12 @@ def power(node: Any, sweep: Sweep, c: Form) -> bool:
         c = c if node.is_convex() else -c
         sweep.push(node.args[0] if node.p_used else cp.Constant(np.ones(node.shape)), c)
         return True
-    return node.p_used == 2 and _squares(sweep, node.args[0], c) is not None
+    if node.p_used != 2:
+        return False
+    (arg,) = node.args
+    if isinstance(arg, cp.Pnorm) and arg.p == 2:  # norm(w) ** 2 is sum_squares(w)
+        return _squares(sweep, arg.args[0], unreduced(arg, c)) is not None
+    return _squares(sweep, arg, c) is not None
 
 
 def sum_of_squares(node: Any, sweep: Sweep, c: Form) -> bool:

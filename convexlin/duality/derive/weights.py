@@ -57,22 +57,33 @@ def natural(s: Symbol, arg: Any) -> Form:
     return -s.form if flipped else s.form
 
 
-def slopes(args: list[Any]) -> tuple[tuple[float, float], Any] | None:
+def slopes(args: list[Any]) -> tuple[tuple[Scale, Scale], Any] | None:
     """(a, b) and r, if the arguments are two multiples a·r and b·r of one affine expression."""
     if len(args) != 2 or not all(arg.is_affine() and arg.variables() for arg in args):
         return None
+    (a, r), (b, other) = map(_outer_factor, args)
     first: dict[Hashable, float] = defaultdict(float)
     second: dict[Hashable, float] = defaultdict(float)
-    for arg, numbers in zip(args, (first, second), strict=True):
+    for arg, numbers in zip((r, other), (first, second), strict=True):
         for key, number in _summands(arg, 1.0):
             numbers[key] += number
     if first.keys() != second.keys() or not all(first.values()):
         return None
     ratio, *others = (second[key] / first[key] for key in first)
-    if ratio == 1 or not all(math.isclose(ratio, other, rel_tol=1e-15) for other in others):
+    if not all(math.isclose(ratio, each, rel_tol=1e-15) for each in others):
         return None
-    a, r = _multiple(args[0])
-    return (a, a * ratio), r
+    b = b * Scale(ratio)
+    return None if a.expr().value == b.expr().value else ((a, b), r)
+
+
+def _outer_factor(expr: Any) -> tuple[Scale, Any]:
+    """A name such as τ stays. A parameter will not do, since it could swap the two slopes."""
+    if isinstance(expr, cp.multiply) and not expr.args[0].variables():
+        scale = None if expr.args[0].parameters() else Scale.of(expr.args[0])
+        if scale:
+            return scale, expr.args[1]
+    number, rest = _multiple(expr)
+    return Scale(number), rest
 
 
 def _multiple(expr: Any) -> tuple[float, Any]:

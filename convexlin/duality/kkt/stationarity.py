@@ -76,7 +76,7 @@ def _least(search: cp.Problem) -> float:
             raise
         if search.status in (cp.OPTIMAL, cp.OPTIMAL_INACCURATE):
             # The larger fall counts, be it the solver's or the one recomputed at its step.
-            return float(np.fmin(tree.value(search.objective.expr), search.solution.opt_val))
+            return float(np.fmin(tree.value(search.objective.expr), search.solution.opt_val).item())
     return np.nan
 
 

@@ -43,23 +43,25 @@ def of_values(
     known = factors is not None
     factors = factors or dict.fromkeys(partners, 1.0)
     write = Page(program, "text").write
-    reading = ", ".join(
-        f"{claim.write(partners[v])} as {'' if np.all(k == 1) else 'a multiple of '}{write(v)}"
+    names = [
+        (claim.write(partners[v]), f"{'' if np.all(k == 1) else 'a multiple of '}{write(v)}")
         for v, k in list(factors.items())[:4]
-    )
+    ]
+    reading = ", ".join(f"{theirs} as {ours}" for theirs, ours in names if theirs != ours)
+    lead = f"Reading {reading}, the" if reading else "The"
     sentences: list[str] = []
     broken: dict[str, str] = {}
     if point:
         _assign({v: point[partners[v]].ravel("F") / k for v, k in factors.items()})
         broken = _broken(program, true)
-        sentences += [f"Reading {reading}, this point breaks {why}." for why in broken.values()]
+        sentences += [f"{lead} claimed point breaks {why}." for why in broken.values()]
         _assign(point)
         ours, theirs = _gain(true), _gain(claim)
         if math.isfinite(ours) and not known and not agree(ours, theirs, 1e-4):
             sign = 1 if isinstance(program.primal.objective, cp.Minimize) else -1
             ours, theirs = (0.0 if agree(gain, 0) else sign * gain for gain in (ours, theirs))
             sentences.append(
-                f"Reading {reading}, the objectives differ at this point: the claimed one gives "
+                f"{lead} objectives differ at this point: the claimed one gives "
                 f"{shown(theirs)}, and the true one, "
                 f"{write(program.problem.objective.expr)}, gives {shown(ours)}."
             )

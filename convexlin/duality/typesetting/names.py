@@ -75,7 +75,8 @@ class Names:
         yield from hint
         if isinstance(leaf, cp.Constant) and leaf.ndim == 1 and np.all(abs(leaf.value) == 1):
             yield "y"
-        letters = _LETTERS[_role(leaf)][min(leaf.ndim, 2)]
+        column = isinstance(leaf, cp.Variable) and leaf.shape[1:] == (1,)
+        letters = _LETTERS[_role(leaf)][min(leaf.ndim - column, 2)]
         while True:
             yield next(self._supply[letters])
 
