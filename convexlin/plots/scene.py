@@ -11,7 +11,7 @@ from convexlin.arrays import labels, validate
 from convexlin.arrays.backend import to_host
 from convexlin.errors import InputError
 from convexlin.kernels import Precomputed
-from convexlin.losses import Loss
+from convexlin.losses import Loss, Poisson
 from convexlin.plots import style
 from convexlin.results import kkt
 from convexlin.results.solution import Solution
@@ -44,6 +44,14 @@ class Scene:
     def dimension(self) -> int | None:
         return None if self.points is None else self.points.shape[1]
 
+    @property
+    def fit_name(self) -> str:
+        return "exp f(x)" if isinstance(self.loss, Poisson) else "f(x)"
+
+    def fitted(self, scores: np.ndarray) -> np.ndarray:
+        """Scores in the units of y. A Poisson score is the logarithm of a count."""
+        return np.exp(scores) if isinstance(self.loss, Poisson) else scores
+
     def coordinates(self, picture: str, *dimensions: int) -> np.ndarray:
         if self.points is None or self.dimension not in dimensions:
             raise InputError(
@@ -73,7 +81,7 @@ def of_data(X: Any, y: Any, max_points: int = MAX_POINTS) -> Scene:
     if not (n := matrix.shape[0]):
         raise InputError("X has no rows: pass at least one.", argument="X")
     signs, classes = labels.signs(y, np.ones(n))
-    shown = _sample(n, max_points, _rare(signs > 0), _rare(signs < 0))
+    shown = sample(n, max_points, _rare(signs > 0), _rare(signs < 0))
     points = _points(matrix, shown)
     return Scene(signs, shown, points, _features(names, points), _classes(classes), 0 * signs)
 
@@ -106,7 +114,7 @@ def _on_training_rows(solution: Solution, fitted: Training, max_points: int) -> 
     # An even sample of many rows would miss the few that hold the margin, and a rare class.
     needed = [] if roles is None else [_rare(roles == ON_THE_KINK)]
     needed += [_rare(y > 0), _rare(y < 0)] if spec.loss.classifies else []
-    shown, points = _sample(rows.n, max_points, *needed), None
+    shown, points = sample(rows.n, max_points, *needed), None
     if rows.d <= _MOST_DRAWN_FEATURES:
         chosen = np.zeros(rows.n)
         chosen[shown] = 1
@@ -132,7 +140,7 @@ def _on_new_rows(solution: Solution, X: Any, y: Any, max_points: int) -> Scene:
                 row=int(unknown[0]),
             )
         y = 2.0 * positive - 1
-    shown = _sample(n, max_points)
+    shown = sample(n, max_points)
     points = _points(solution._predictor._features(X), shown)
     words = _features(solution.feature_names, points), _classes(solution.classes)
     return Scene(y, shown, points, *words, scores)
@@ -143,7 +151,8 @@ def _rare(members: np.ndarray) -> np.ndarray:
     return index if len(index) <= 100 else index[:0]
 
 
-def _sample(n: int, count: int, *needed: np.ndarray) -> np.ndarray:
+def sample(n: int, count: int, *needed: np.ndarray) -> np.ndarray:
+    """At most ``count`` of the n rows: the ``needed`` ones, and then a seeded draw."""
     if n <= validate.count(count, "max_points"):
         return np.arange(n)
     drawn = np.random.default_rng(0).choice(n, count, replace=False)

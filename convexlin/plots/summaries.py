@@ -73,7 +73,7 @@ def draw_multipliers(ax: Axes, solution: Solution, scene: Scene) -> None:
             ax.axvline(1, **boundary.MARGIN, label="y f = 1")
         marks.draw_classes(ax, scene, np.column_stack([place, alpha])[scene.shown])
     else:
-        place, name = scene.y - scene.scores, "residual y − f(x)"
+        place, name = scene.y - scene.fitted(scene.scores), f"residual y − {scene.fit_name}"
         marks.draw_rows(ax, scene, np.column_stack([place, alpha])[scene.shown], None)
     title = f"{np.count_nonzero(alpha):,} of {len(alpha):,} multipliers are not zero"
     style.finish(ax, title, name, "multiplier α")

@@ -27,7 +27,7 @@ def plot_unsupervised(solution: KernelSolution, ax: Axes | None = None, **option
     for name in options:
         validate.choice(name, "option", (*known, "max_points", "legend"))
     n, legend = solution._data.X.shape[0], validate.flag(options.pop("legend", True), "legend")
-    shown = scene._sample(n, options.pop("max_points", scene.MAX_POINTS))
+    shown = scene.sample(n, options.pop("max_points", scene.MAX_POINTS))
     with style.drawing(ax) as ax:
         draw(ax, solution, shown, **options)
         if len(shown) < n:
