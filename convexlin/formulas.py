@@ -9,6 +9,7 @@ from __future__ import annotations
 import contextlib
 import copy
 import re
+from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -38,19 +39,19 @@ class Line(NamedTuple):
     label: str = ""
 
 
+_CENTRED = Line("", r"K_{c} \text{ is } K \text{ with its rows and columns centred}")
+
+
 def problems(model: Model) -> dict[str, list[Line]]:
     """The lines of the "Primal" and of the "Dual". Rows of weight 0 are left out."""
     declared = model._declaration
     tested = _tested(declared)
     small = copy.copy(model)
     small._declaration = _stand_in(declared, conditional=bool(tested and tested.conditional))
-    n = declared.unchecked.rows.n
-    rows = re.compile(rf"(?<=\\mathbb\{{R\}}\^\{{){small.n_samples}( \\times {small.n_samples})?\b")
     found = {}
     for name, problem in [("Primal", small.primal()), ("Dual", small.dual())]:
-        code = rows.sub(lambda m: rf"{n} \times {n}" if m[1] else str(n), typeset(problem, "latex"))
-        cells = (row.removesuffix(r" \\")[2:].split(" && ") for row in code.splitlines()[1:-1])
-        found[name] = [Line(*row) for row in cells]
+        found[name] = _lines(problem, small.n_samples, declared.unchecked.rows.n)
+        code = " ".join(line.formula for line in found[name])
         if declared.kernel:
             signed = name == "Dual" and model.loss.classifies
             found[name] += _kernel_lines(declared, signed, "K_{c}" in code, tested)
@@ -64,9 +65,33 @@ def problems(model: Model) -> dict[str, list[Line]]:
 
 def latex(model: Model) -> str:
     """The primal above the dual, as one formula between dollar signs, for a notebook."""
+    return _stacked(problems(model))
+
+
+def kernel_latex(declare: Callable[[str, np.ndarray], cp.Problem], n: int, kernel: Kernel) -> str:
+    """The same for the problems ``declare(form, K)``, which see n rows through K alone."""
+    stand_in = 0.5 ** abs(np.subtract.outer(range(3), range(3)))
+    found = {}
+    for name in ("Primal", "Dual"):
+        lines = _lines(declare(name.lower(), stand_in), len(stand_in), n)
+        lines.append(Line(r"\text{where}", "K_{ij} = " + _kernel_entry(kernel)))
+        found[name] = lines + [_CENTRED] * any("K_{c}" in line.formula for line in lines)
+    return _stacked(found)
+
+
+def _lines(problem: cp.Problem, m: int, n: int) -> list[Line]:
+    """The rows of a problem on m rows of data, as if it had n."""
+    sizes = rf"(?<=\\mathbb\{{[RS]\}}\^\{{){m}( \\times {m})?\b"
+    code = re.sub(
+        sizes, lambda s: rf"{n} \times {n}" if s[1] else str(n), typeset(problem, "latex")
+    )
+    return [Line(*row.removesuffix(r" \\")[2:].split(" && ")) for row in code.splitlines()[1:-1]]
+
+
+def _stacked(found: dict[str, list[Line]]) -> str:
     blocks = [
         " \\\\\n".join([rf"& \textbf{{{name}}}", *("& " + " && ".join(line) for line in lines)])
-        for name, lines in problems(model).items()
+        for name, lines in found.items()
     ]
     return "$\\displaystyle \\begin{aligned}\n" + " \\\\[2ex]\n".join(blocks) + "\n\\end{aligned}$"
 
@@ -108,8 +133,7 @@ def _kernel_lines(
     entry = r"Q_{ij} = y_{i} y_{j} \, " if signed else "K_{ij} = "
     lines = [Line(r"\text{where}", entry + _kernel_entry(declared.kernel))]
     if centred:
-        remark = r"K_{c} \text{ is } K \text{ with its rows and columns centred}"
-        lines.append(Line("", remark))
+        lines.append(_CENTRED)
     if tested is None and declared.unchecked.gram:
         lines.append(Line("", r"\text{(if the kernel is positive semidefinite)}"))
     return lines

@@ -29,6 +29,7 @@ p.bad { border-color: #D55E00; background: #fcefe6 }
 .convexlin, .problem { overflow-x: auto }
 .convexlin table { border-collapse: collapse; margin: .6rem 0; font-variant-numeric: tabular-nums }
 .convexlin th { border-bottom: 1.5px solid #222 }
+.convexlin td[style*=right] { white-space: nowrap }
 .convexlin td { border-bottom: 1px solid #e4e4e4 }
 .convexlin th, .convexlin td { padding: .25rem .8rem; vertical-align: top }
 .convexlin p, figcaption, summary { color: #555; font-size: .9rem }

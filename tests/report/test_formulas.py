@@ -64,3 +64,16 @@ def test_rows_without_weight_are_left_out_and_said_to_be():
     shown = formulas.latex(cl.ridge(np.eye(5), range(5), sample_weight=[1, 0, 1, 1, 1]))
     assert r"\mathbb{R}^{4 \times 5}" in shown
     assert "rows of weight 0 are left out" in shown
+
+
+def test_the_stand_in_gives_the_formulas_of_the_kernel_family():
+    X, kernel = np.random.default_rng(0).normal(size=(7, 2)), kernels.Gaussian(gamma=0.5)
+    for model in (
+        cl.kernel_pca(X, kernel, 3),
+        cl.kernel_kmeans(X, kernel, 4),
+        cl.kernel_density(X),
+    ):
+        shown = formulas.kernel_latex(model._declared, 7, model.kernel)
+        for problem in (model.primal(), model.dual()):
+            for row in cl.typeset(problem, "latex").splitlines()[1:-1]:
+                assert row.removesuffix(r" \\") in shown
