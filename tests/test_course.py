@@ -2,6 +2,7 @@
 
 import re
 import runpy
+from decimal import Decimal
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -13,13 +14,21 @@ BUILDER = Path(__file__).parents[1] / "docs" / "course" / "build.py"
 build = SimpleNamespace(**runpy.run_path(str(BUILDER)))
 OUTPUT = re.compile(r"```text\n(.*?)```", re.DOTALL)
 NUMBER = re.compile(r"-?\d+\.?\d*(?:e[-+]\d+)?")
+# Counts of steps, and a table's rules, whose length follows the digits below them.
+UNSTABLE = re.compile(r"(?<=steps )\d+|\d+(?= (?:steps|iterations))|─+")
 
 
 def content(page):
-    """The text and code, the printed words, and the printed numbers, whose last digit may vary."""
-    printed = "".join(OUTPUT.findall(page))
+    """The text and code, the printed words, and the printed numbers other than counts of steps."""
+    printed = UNSTABLE.sub("", "".join(OUTPUT.findall(page)))
     written = re.sub(r"!\[.*\]", "![]", OUTPUT.sub("", page))  # captions count solver iterations
-    return written, NUMBER.sub(" ", printed).split(), list(map(float, NUMBER.findall(printed)))
+    return written, NUMBER.sub(" ", printed).split(), NUMBER.findall(printed)
+
+
+def roughly(number):
+    """Another machine may round the last digit the other way, or stop at another tiny gap."""
+    last_digit = 10.0 ** Decimal(number).as_tuple().exponent
+    return pytest.approx(float(number), rel=0.02, abs=max(1.5 * last_digit, 1e-6))
 
 
 @pytest.mark.parametrize("script", build.scripts(), ids=lambda script: script.stem)
@@ -35,6 +44,6 @@ def test_lesson(script, tmp_path, monkeypatch):
     if build.is_generated(page):
         (*words, numbers), (*true_words, true_numbers) = content(shown), content(lesson.text)
         assert words == true_words, stale
-        assert numbers == pytest.approx(true_numbers, rel=0.01, abs=1e-6), stale
+        assert list(map(float, numbers)) == list(map(roughly, true_numbers)), stale
     for target in re.findall(r"\]\((?!http)([^)#]+\.\w+)\)", shown):
         assert (page.parent / target).exists(), f"{page.name} links to {target}, which is missing."

@@ -76,7 +76,7 @@ plt.show()
 #
 # Ridge regression adds $\lambda \lVert w \rVert^2$ to the objective and leaves $b$ free. Derive its
 # normal equations. The attempt below penalizes $b$ too. `certify` takes a point from anywhere and
-# bounds its distance from the optimum, so it can mark your answer.
+# bounds how far its objective is above the optimum, so it can mark your answer.
 
 # %%
 lam = 50.0

@@ -35,7 +35,7 @@ for run in runs:
 #
 # Scaling $(w, b)$ does not move the line, so scale it until the nearest rows have $y f(x) = 1$.
 # Their distance from the line is then $1 / \lVert w \rVert$, and the widest band has the shortest
-# $w$:
+# $w$. Below, ∘ multiplies two vectors entry by entry.
 
 # %%
 model = cl.hard_margin_svm(X, y)

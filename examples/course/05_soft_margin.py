@@ -105,8 +105,8 @@ assert changed.refused[["SVM", "logistic", "LDA"]].min() > 0.05
 assert not changed.loc["5 neighbours"].any()
 
 # %% [markdown]
-# Far on the right side, the outlier costs the SVM nothing and logistic regression next to nothing.
-# LDA works with class means and covariances, so it moves. Far on the wrong side, both losses grow
+# On its own side, the outlier costs the SVM nothing and logistic regression next to nothing.
+# LDA works with class means and covariances, so it moves. On the wrong side, both losses grow
 # without limit, and all three lines move: the SVM is not immune to outliers. Nearest neighbours
 # never consult a distant row.
 #

@@ -1,9 +1,10 @@
 # %% [markdown]
 # # 6. Duality and the KKT conditions
 #
-# Put a price $\alpha_i \ge 0$ on each margin constraint and move it into the objective. For any
-# prices, the minimum of this *Lagrangian* is a lower bound on the optimum. The dual problem looks
-# for the best such bound. `dualize` does the derivation, here on synthetic data.
+# Put a price $\alpha_i \ge 0$ on each margin constraint and $\mu_i \ge 0$ on each $\xi_i \ge 0$,
+# and move the constraints into the objective. At a feasible point the new terms are never positive.
+# So for any prices, the minimum of this *Lagrangian* is a lower bound on the optimum. The dual
+# problem looks for the best such bound. `dualize` does the derivation, here on synthetic data.
 
 # %%
 import cvxpy as cp
@@ -82,7 +83,7 @@ plt.show()
 # ## Exercise
 #
 # Derive the dual of $\min \lVert w \rVert^2 + C \sum_i \xi_i$, which has no ½. The attempt below is
-# the standard dual. `check_dual` looks for data on which it is wrong; print its result to see them.
+# the standard dual. `check_dual` looks for data on which it is wrong.
 
 
 # %%
@@ -92,7 +93,7 @@ def attempt(X, y, C):
     return cp.Problem(cp.Maximize(gain), [alpha >= 0, alpha <= C, y @ alpha == 0])
 
 
-print(cl.check_dual(textbook.soft_margin_unhalved, attempt).verdict)
+print(cl.check_dual(textbook.soft_margin_unhalved, attempt))
 
 
 # %% tags=["solution"]

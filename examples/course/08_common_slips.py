@@ -107,9 +107,8 @@ assert cl.check_dual(textbook.soft_margin, unbalanced).verdict == "refuted"
 # %%
 a, c = cp.Variable(4), 3 / 4
 w = X.T @ cp.multiply(y, a)
-cp.Problem(cp.Minimize(cp.sum_squares(w) - cp.sum(a)), [a >= 0, a <= c, y @ a == 0]).solve(
-    cp.CLARABEL
-)
+look_alike = cp.Problem(cp.Minimize(cp.sum_squares(w) - cp.sum(a)), [a >= 0, a <= c, y @ a == 0])
+look_alike.solve(cp.CLARABEL)
 true = cl.soft_margin_svm(X, y, textbook.convert(c=c).C).solve()
 print(f"w = {true.w[0]:.2f}, but the look-alike gives {w.value[0]:.2f}")
 assert np.allclose(2 * w.value, cl.soft_margin_svm(X, y, C=2 * c).solve().w, atol=1e-3)

@@ -9,7 +9,8 @@
 #
 # PCA keeps the $k$ directions along which the rows vary most. With $K_c$ the kernel matrix of the
 # centred features, that is the rank-$k$ projection $P$ with the largest $\operatorname{tr}(K_c P)$.
-# Projections are no convex set, but a linear objective has the same maximum over their convex hull.
+# Projections do not form a convex set, but a linear objective has the same maximum over their
+# convex hull.
 
 # %%
 import matplotlib.pyplot as plt
@@ -64,9 +65,9 @@ assert straight.certificate.gap > 0.01
 
 # %% [markdown]
 # On the right, the Gaussian kernel's clustering meets the bound, so it is the best of all
-# $2^{149} - 1$. On the left, with a linear kernel, a gap stays open. It does not say that better
-# labels exist, only that this bound cannot rule them out. Neither proof says that the kernel or $k$
-# was well chosen.
+# $2^{149} - 1$ splits. On the left, with a linear kernel, a gap stays open. It does not say that
+# better labels exist, only that this bound cannot rule them out. Neither proof says that the kernel
+# or $k$ was well chosen.
 #
 # ## A mean: kernel density
 #
