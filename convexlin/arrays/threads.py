@@ -13,7 +13,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from itertools import islice
 from typing import Any, TypeVar
@@ -42,28 +42,35 @@ def ordered(
             slow = time.perf_counter() - start > _WORTH_A_THREAD
             yield from first
             if slow and workers > 1:
-                yield from _ahead(function, remaining, workers)
+                while batch := list(islice(remaining, 8 * workers)):
+                    yield from _shared(function, batch, workers)
             else:
                 yield from map(function, remaining)
     finally:
         _TURN.release()
 
 
-def _ahead(
-    function: Callable[[Item], Result], items: Iterator[Item], workers: int
-) -> Iterator[Result]:
-    pool = _pool(workers, os.getpid())
-    pending: deque[Future[Result]] = deque()
-    try:
-        for item in items:  # the context carries numpy.errstate
-            pending.append(pool.submit(contextvars.copy_context().run, function, item))
-            if len(pending) > 2 * workers:
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
-    finally:
-        for future in pending:
-            future.cancel()
+def _shared(function: Callable[[Item], Result], items: list[Item], workers: int) -> list[Result]:
+    """The caller works too. Threads that are only woken and awaited tend to share one core."""
+    waiting, results = deque(enumerate(items)), dict[int, Result]()
+
+    def work() -> None:
+        try:
+            while True:
+                try:
+                    position, item = waiting.popleft()
+                except IndexError:
+                    return
+                results[position] = function(item)
+        finally:
+            waiting.clear()  # after an error or Ctrl-C, the others stop as well
+
+    pool = _pool(workers - 1, os.getpid())  # the context carries numpy.errstate
+    helpers = [pool.submit(contextvars.copy_context().run, work) for _ in range(workers - 1)]
+    work()
+    for helper in helpers:
+        helper.result()
+    return [results[position] for position in range(len(items))]
 
 
 @cache

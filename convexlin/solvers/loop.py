@@ -63,7 +63,7 @@ class Run:
     def _follow(self, route: Route) -> None:
         spec, tol = self.referee.spec, self.budget.tol
         # Early verdicts only serve the history, so a large problem gets few of them.
-        due = self.iterations + (1 if spec.rows.entries < 50_000 and not spec.gram else 32)
+        due = self.iterations + (1 if spec.rows.entries < 50_000 and not spec.gram else 100)
         wanted, first = tol, self.iterations
         promising = last = None
         for last in route.points():
@@ -78,6 +78,8 @@ class Run:
                 wanted = min(wanted, last.estimate / 3) if last.estimate else wanted
                 if self.iterations >= _DOUBT_AFTER or not last.estimate:
                     self._doubt()
+            elif self.iterations == _DOUBT_AFTER and last.estimate > 1e-2:
+                self._doubt()
             self.progress.tick(route.solver, self.iterations, last.estimate)
             if self.iterations == self.budget.max_iter or self.budget.expired:
                 break

@@ -27,8 +27,8 @@ class _Rows:
         self.points[:, d] = -np.vecdot(self.points[:, :d], self.points[:, :d]) / 2
         self.points[:, d + 1] = 1.0
         self.radius = -float(self.points[:, d].min())
-        # With few features, computing a row again is faster than reading it from memory.
-        capacity = int(min(max(memory - self.points.nbytes, 0) / (4 * n), n)) if d > 64 else 0
+        capacity = int(min(max(memory - self.points.nbytes, 0) / (4 * n), n))
+        self.narrow = d <= 64
         self.cache, self.used = np.empty((capacity, n), dtype=np.float32), 0
         self.slot = np.full(n, -1)
 
@@ -36,7 +36,7 @@ class _Rows:
         self, index: np.ndarray, columns: np.ndarray, use: Callable[[slice, np.ndarray], Any]
     ) -> Iterator[Any]:
         """``use(run, k(rows index[run], the points columns))`` for consecutive runs."""
-        narrow = self.points.shape[1] <= 66
+        narrow = self.narrow
         step = max(BLOCK_ENTRIES // 4 // len(columns), 16) if narrow else 256
         right = np.ascontiguousarray(columns.T) if narrow else columns.T
 
@@ -88,7 +88,8 @@ class RoughGram(Gram):
 
         assert self.rows
         block = np.empty((len(index), len(index)), dtype=np.float32)
-        slots = self.rows.slot[index]
+        # With few features, computing an entry again is faster than gathering it.
+        slots = np.full(len(index), -1) if self.rows.narrow else self.rows.slot[index]
         loops.gather(self.rows.cache, slots, index, block)
         rest = np.flatnonzero(slots < 0)
         columns = self.rows.points[index]

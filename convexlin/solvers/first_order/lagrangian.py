@@ -145,7 +145,7 @@ class Lagrangian:
             if not math.isfinite(slope + self.value):
                 return
             size = abs(self.value) or 1e-300
-            unsolved = max(self._lost, abs(slope))
+            unsolved = abs(slope) if self.budget.rough else max(self._lost, abs(slope))
             estimate = (self._gap + unsolved) / size
             self.solved = -slope <= 0.1 * self._drift + 1e-20 * size
             yield self.point(estimate)

@@ -6,6 +6,8 @@ import math
 from collections.abc import Callable
 from typing import NamedTuple
 
+import numpy as np
+
 from convexlin.arrays.backend import Array, difference, indicator, read
 from convexlin.arrays.linalg import add_diagonal, positive_solver
 from convexlin.arrays.matrix import Dense, Matrix, cross
@@ -14,6 +16,7 @@ from convexlin.arrays.sampling import Draw, drawing
 from convexlin.solvers.budget import Budget
 from convexlin.spec import Spec
 
+_COMMON = 500
 _FREE_WORK = 1e8
 """Multiplications that are not worth saving by sampling."""
 
@@ -42,7 +45,7 @@ def precondition(spec: Spec, curvature: Curvature, budget: Budget) -> Preconditi
     limit = min(budget.square(0.15), 1500 if rows.is_sparse else 4000)
     curved = round(rows.sums(lambda _, h: [indicator(h > 0)], curvature.h)[0])
     if min(d, curved) > limit:
-        return Preconditioner(_diagonal(spec, curvature), 10.0, False)
+        return Preconditioner(_diagonal(spec, curvature, budget), 20.0, False)
     wanted = max(8 * d, _FREE_WORK / (d * rows.longest_row + 1))
     if not rows.local:  # any rebuild takes a pass there, next to which a larger sample is free
         wanted = max(wanted, 4 * rows.n / d)
@@ -156,14 +159,33 @@ def _low_rank(spec: Spec, sample: Block, curvature: Curvature) -> Callable[[Arra
     return _with_intercept(spec, solve, mean, weight)
 
 
-def _diagonal(spec: Spec, curvature: Curvature) -> Callable[[Array], Array]:
+def _diagonal(spec: Spec, curvature: Curvature, budget: Budget) -> Callable[[Array], Array]:
     moment, squares = spec.rows.reduce(
         lambda block, h: [block.X.transposed_times(h), block.X.column_squares(h)], curvature.h
     )
     mean, weight = _mean(spec, moment, curvature.total, curvature.intercept)
     centred = abs(squares - mean * (2 * moment - curvature.total * mean)) + math.ulp(1.0) * squares
-    inverse = 1 / (centred + curvature.diagonal + _side_diagonal(curvature))
-    return _with_intercept(spec, lambda v: inverse * v, mean, weight)
+    diagonal = curvature.diagonal + _side_diagonal(curvature)
+    inverse = 1 / (centred + diagonal)
+    rows, place = spec.rows, spec.rows.place
+    if not (rows.is_sparse and rows.local and place.is_host and rows.longest_row <= 30):
+        return _with_intercept(spec, lambda v: inverse * v, mean, weight)
+
+    # Common features, such as the levels of a small category, overlap the most: they get a block.
+    common = np.sort(np.argsort(-squares)[:_COMMON])
+    wanted = 100 * _COMMON
+    sample = _gathered(spec, drawing(wanted / curvature.total, budget.rng), curvature)
+    X, total, centre = sample.X.take(common, axis=1), sample.c.sum(), mean[common]
+    half = np.outer(total / 2 * centre - X.transposed_times(sample.c), centre)
+    filled = diagonal[common] + centred[common] * (10 / wanted)
+    block = positive_solver(add_diagonal(X.gram(sample.c) + half + half.T, filled))
+
+    def solve(v: Array) -> Array:
+        result = inverse * v
+        result[common] = block(v[common])
+        return result
+
+    return _with_intercept(spec, solve, mean, weight)
 
 
 def _side_diagonal(curvature: Curvature) -> Array:

@@ -74,7 +74,9 @@ def _linear(spec: Spec, budget: Budget, start: Point | None) -> Iterator[Point]:
                 method.loss.z,
                 point.u,
             )
-            if (size := int(2 * count) + 4 * rows.d) < min(rows.n / 3, rows.most_selected):
+            if (size := int(2 * count) + max(4 * rows.d, min(30 * rows.d, 2000))) < min(
+                rows.n / 3, rows.most_selected
+            ):
                 may_reduce = False
                 yield from band(
                     spec, point, settle, size, min(rows.n // 2, rows.most_selected), budget
@@ -100,7 +102,9 @@ def _sampled_start(spec: Spec, budget: Budget) -> Point | None:
     if spec.loss.classifies and rows.n * share - abs(float(rows.place.xp.sum(sample.y))) < 100:
         return None
     smaller = replace(spec, rows=Rows(sample._replace(c=sample.c / share)))
-    rough = settle(smaller, None, replace(budget, tol=3e-3))
+    # The sample's own optimum is about d / rows away from the whole's: more accuracy is wasted.
+    accuracy = 0.1 * (rows.d + 1) / (share * rows.n)
+    rough = settle(smaller, None, replace(budget, tol=accuracy, rough=True))
     if rough is None or not rough.estimate < 1:
         return None
     if not spec.piecewise_linear:

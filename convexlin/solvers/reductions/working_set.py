@@ -53,7 +53,7 @@ def working_set(
         rest = value - float(own - (chosen.c * old) @ K_own / 2) + tilt * b
         reduced = replace(spec, rows=Rows(chosen), gram=part, fold=Fold(rest, tilt, offset=offset))
         # An inner error above what a round gains would undo the ascent.
-        accuracy = min(max(min(estimate, gain) / 100, budget.tol / 10), 1e-2) / 5**waited
+        accuracy = min(max(min(estimate / 100, gain / 10), budget.tol / 10), 1e-2) / 5**waited
         begin = Point(None, b, reduced.rows.split(old), sigma=sigma / 10)
         found = inner(reduced, begin, replace(budget, tol=accuracy))
         if found is None or not found.u:
