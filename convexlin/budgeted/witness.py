@@ -20,6 +20,7 @@ from convexlin.arrays.backend import EPS, HOST, to_host
 from convexlin.arrays.matrix import Dense
 from convexlin.arrays.rows import Rows
 from convexlin.certificate.referee import Referee
+from convexlin.certificate.witness import well_scaled
 from convexlin.errors import InfeasibleError, InputError, NotSeparableError
 from convexlin.kernels import Polynomial
 from convexlin.kernels.gram import Gram
@@ -156,7 +157,7 @@ def _twins_floor(spec: Spec) -> Floor:
 
 def _feature_floor(spec: Spec, limits: Budget) -> Floor | None:
     """The linear floor in the kernel's feature space, if that has few enough dimensions."""
-    gram, n = _well_scaled(spec), spec.rows.n
+    gram, n = well_scaled(spec), spec.rows.n
     index = np.unique(np.linspace(0, n - 1, _LANDMARKS).astype(int))
     K, centring = gram.matrix(index), np.eye(len(index)) - spec.intercept / len(index)
     values, vectors = np.linalg.eigh(centring @ K @ centring)
@@ -195,15 +196,3 @@ def _monomials(gram: Gram) -> np.ndarray | None:
     X = np.column_stack([to_host(gram.X.dense()), np.ones(n)])
     factors = combinations_with_replacement(range(width), kernel.degree)
     return np.column_stack([X[:, list(each)].prod(axis=1) for each in factors])
-
-
-def _well_scaled(spec: Spec) -> Gram:
-    """Polynomials of x are those of standardized x, whose kernel hides fewer in its rounding."""
-    assert spec.gram
-    kernel, X = spec.gram.kernel, spec.gram.X
-    if not isinstance(kernel, Polynomial) or kernel.coef0 < 0 or X.is_sparse:
-        return spec.gram
-    shifted = to_host(X.dense()) - (kernel.coef0 > 0) * spec.rows.columns.mean
-    reach = np.abs(shifted).max(axis=0)
-    plain = Polynomial(kernel.degree, 1 / X.shape[1], float(kernel.coef0 > 0))
-    return Gram.of(plain, Dense(shifted / np.where(reach > 0, reach, 1.0)))

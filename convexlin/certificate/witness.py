@@ -155,8 +155,7 @@ def _kernel_overlap(spec: Spec) -> None:
         raise _not_separable(spec, None, weights, 0.0)
     if gram.kernel.strictly_definite:
         return
-    if isinstance(kernel := gram.kernel, Polynomial) and kernel.definite:
-        gram = _standardized(spec, kernel)
+    gram = well_scaled(spec)
     index = np.unique(np.linspace(0, gram.n - 1, _KERNEL_ROWS).astype(int))
     K, signs = to_host(gram.matrix(spec.rows.place.put(index, "int64"))), y[index]
     centring = np.eye(len(K)) - spec.intercept / len(K)
@@ -179,15 +178,16 @@ def _kernel_overlap(spec: Spec) -> None:
         raise _not_separable(spec, None, weights, float(np.sqrt(2 * rounding) / found.sum()))
 
 
-def _standardized(spec: Spec, kernel: Polynomial) -> Gram:
-    """The same polynomials of standardized columns, where no small column drowns in a large one."""
+def well_scaled(spec: Spec) -> Gram:
+    """Polynomials of x are those of standardized x, whose kernel hides fewer in its rounding."""
     assert spec.gram
-    columns, shifts, X = spec.rows.columns, kernel.coef0 > 0, spec.gram.X
-    if X.is_sparse:
+    kernel, X = spec.gram.kernel, spec.gram.X
+    if not isinstance(kernel, Polynomial) or kernel.coef0 < 0 or X.is_sparse:
         return spec.gram
-    unit = np.where(columns.spread > 0, columns.deviation(shifts), np.abs(columns.mean) + 1e-300)
-    rows = (X.data - X.place.put(columns.mean * shifts)) / X.place.put(unit)
-    return Gram(Polynomial(kernel.degree, 1 / len(unit), float(shifts)), Dense(rows))
+    shifted = to_host(X.dense()) - (kernel.coef0 > 0) * spec.rows.columns.mean
+    reach = np.abs(shifted).max(axis=0)
+    plain = Polynomial(kernel.degree, 1 / X.shape[1], float(kernel.coef0 > 0))
+    return Gram.of(plain, Dense(X.place.put(shifted / np.where(reach > 0, reach, 1.0))))
 
 
 def _contradictory_twins(spec: Spec) -> tuple[int, int] | None:

@@ -69,7 +69,7 @@ class ConvexRegressor(MultiOutputMixin, RegressorMixin, ConvexEstimator):
         flat = y.ndim == 1 or (len(parts) == 1 and not self._keeps_column)
         pick = 0 if flat else slice(None)
         self._kernel = recipes[0].kernel if recipes[0].nonlinear else None
-        self._counts = isinstance(recipes[0].loss, losses.Poisson)
+        self._counts = recipes[0].loss.link == "log"
         several = y.ndim == 2 and recipes[0].intercept
         self.intercept_ = np.array([part.b for part in parts])[slice(None) if several else 0]
         self.n_iter_ = [part.iterations for part in parts][pick]

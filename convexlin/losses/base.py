@@ -39,6 +39,8 @@ class Loss(ABC):
     """The loss depends on z - y alone, so it can be evaluated accurately as ℓ(z - y, 0)."""
     attains_minimum: ClassVar[bool] = True
     """False if the loss only approaches its infimum, as a score grows without bound."""
+    link: ClassVar[str] = "identity"
+    """What a score is: the prediction itself, its "log", or the "logit" of a probability."""
     least_target: ClassVar[float] = -math.inf
     """Targets below this are refused."""
     hard: ClassVar[bool] = False

@@ -29,6 +29,7 @@ class Logistic(Loss):
     classifies = True
     smooth = True
     attains_minimum = False
+    link = "logit"
 
     def value(self, z: Array, y: Array) -> Array:
         xp = namespace(z)

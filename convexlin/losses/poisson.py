@@ -20,16 +20,17 @@ from convexlin.terms import Terms, divided, weighted_sum
 class Poisson(Loss):
     """Half the Poisson deviance of a count y ≥ 0, whose expected value is exp(z).
 
-    Scores and predictions are logarithms of the expected count.
+    ``predict`` gives that expected count, and ``decision_function`` its logarithm z.
 
-    >>> import convexlin as cl, numpy as np
+    >>> import convexlin as cl
     >>> fit = cl.Model([[0], [0], [1], [1]], [1, 3, 5, 7], Poisson()).solve()
-    >>> np.exp(fit.predict([[0], [1]])).round(6)
+    >>> fit.predict([[0], [1]]).round(6)
     array([2., 6.])
     """
 
     smooth = True
     attains_minimum = False
+    link = "log"
     least_target = 0.0
 
     def value(self, z: Array, y: Array) -> Array:

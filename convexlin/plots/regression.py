@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import numpy as np
 
-from convexlin.losses import Poisson
 from convexlin.plots import marks, space, style
 from convexlin.plots.scene import Scene
 from convexlin.plots.style import Axes
@@ -27,7 +26,7 @@ def draw_surface(ax: Axes, solution: Solution, scene: Scene) -> None:
     points = scene.coordinates('For a regression, kind="plane"', 2)
     grid = marks.evaluate(solution.decision_function, marks.extent(points, 0.02), 25)
     grid = grid._replace(values=scene.fitted(grid.values))
-    flat = solution.w is not None and not isinstance(scene.loss, Poisson)
+    flat = solution.w is not None and not scene.exponential
     colour, stride = style.series(1).colour, 4 if flat else 1
     look = {"color": colour, "edgecolor": (colour, 0.4), "linewidth": 0.4, "shade": False}
     ax.plot_surface(

@@ -11,7 +11,7 @@ from convexlin.arrays import labels, validate
 from convexlin.arrays.backend import to_host
 from convexlin.errors import InputError
 from convexlin.kernels import Precomputed
-from convexlin.losses import Loss, Poisson
+from convexlin.losses import Loss
 from convexlin.plots import style
 from convexlin.results import kkt
 from convexlin.results.solution import Solution
@@ -45,12 +45,16 @@ class Scene:
         return None if self.points is None else self.points.shape[1]
 
     @property
+    def exponential(self) -> bool:
+        return self.loss is not None and self.loss.link == "log"
+
+    @property
     def fit_name(self) -> str:
-        return "exp f(x)" if isinstance(self.loss, Poisson) else "f(x)"
+        return "exp f(x)" if self.exponential else "f(x)"
 
     def fitted(self, scores: np.ndarray) -> np.ndarray:
         """Scores in the units of y. A Poisson score is the logarithm of a count."""
-        return np.exp(scores) if isinstance(self.loss, Poisson) else scores
+        return np.exp(scores) if self.exponential else scores
 
     def coordinates(self, picture: str, *dimensions: int) -> np.ndarray:
         if self.points is None or self.dimension not in dimensions:

@@ -30,6 +30,8 @@ class Predictor:
     probabilistic: bool
     kernel: Kernel | None = None
     anchors: Matrix | None = None
+    exponential: bool = False
+    """The prediction is exp f(x)."""
 
     def scores(self, X: Any) -> Array:
         if is_dask(X):
@@ -46,15 +48,17 @@ class Predictor:
         validate.check_entries(matrix, "X", self.names)
         if not (len(self.coefficients) and matrix.shape[0]):
             return place.full(matrix.shape[0], self.b)
-        pieces = blocks(self.kernel, matrix, self.anchors.to(place))
-        return place.xp.concat([block @ coefficients for _, block in pieces]) + self.b
+        pieces = blocks(
+            self.kernel, matrix, self.anchors.to(place), then=lambda K: K @ coefficients
+        )
+        return place.xp.concat([part for _, part in pieces]) + self.b
 
     def predict(self, X: Any) -> Array:
         if is_dask(X):
             return _lazily(self.predict, X)
         scores = self.scores(X)
         if self.classes is None:
-            return scores
+            return Place.of(scores).xp.exp(scores) if self.exponential else scores
         place = Place.of(scores)
         if place.is_host or self.classes.dtype.kind not in "biuf":  # only NumPy holds text
             return self.classes[to_host(scores > 0).astype(np.intp)]

@@ -94,7 +94,7 @@ class Solution:
         return self._predictor.scores(X)
 
     def predict(self, X: Any) -> Array:
-        """The labels of a classifier (positive where f(x) > 0), or the scores of a regression."""
+        """The labels of a classifier (positive where f(x) > 0), or a regression's expected targets."""
         return self._predictor.predict(X)
 
     def predict_proba(self, X: Any) -> Array:

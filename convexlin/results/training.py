@@ -12,7 +12,6 @@ from convexlin.arrays.backend import HOST, to_host
 from convexlin.arrays.lazy import is_dask
 from convexlin.certificate.referee import Verdict
 from convexlin.declaration import Declaration
-from convexlin.losses import Logistic
 from convexlin.results import kkt
 from convexlin.results.predictor import Predictor
 from convexlin.spec import Spec
@@ -58,9 +57,17 @@ class Training:
             gram = declared.unchecked.gram
             X = gram.X if gram and declared.kept is None else declared.rows.whole.X
             anchors = kernel.anchors(X, used).to(HOST)
-        probabilistic = isinstance(self.spec.loss, Logistic)
+        probabilistic = self.spec.loss.link == "logit"
         shape = declared.rows.d, declared.names, declared.classes
-        return Predictor(coefficients, point.b, *shape, probabilistic, kernel, anchors)
+        return Predictor(
+            coefficients,
+            point.b,
+            *shape,
+            probabilistic,
+            kernel,
+            anchors,
+            self.spec.loss.link == "log",
+        )
 
     def kkt(self) -> kkt.Optimality:
         roles = None

@@ -39,6 +39,7 @@ def write_predictor(predictor: Predictor, arrays: dict[str, np.ndarray]) -> dict
         "feature_names": names and [write_label(name, "column name") for name in names],
         "classes": _write_classes(predictor.classes, arrays),
         "probabilistic": bool(predictor.probabilistic),
+        "exponential": bool(predictor.exponential),
         "kernel": kernel and anchors and _write_kernel(kernel, anchors, arrays),
         "support_vectors": anchors and _write_anchors(anchors, arrays),
     }
@@ -64,7 +65,15 @@ def read_predictor(archive: Archive, given: Any) -> Predictor:
     names = None if names is None else tuple(map(read_label, names))
     classes = _read_classes(archive, data["classes"])
     return Predictor(
-        coefficients, b, d, names, classes, bool(data["probabilistic"]), kernel, anchors
+        coefficients,
+        b,
+        d,
+        names,
+        classes,
+        bool(data["probabilistic"]),
+        kernel,
+        anchors,
+        bool(data.get("exponential")),
     )
 
 

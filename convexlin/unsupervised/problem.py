@@ -83,6 +83,11 @@ class KernelProblem(ABC, Generic[S]):
     @abstractmethod
     def _solution(self, common: dict[str, Any], point: Any, centred: Centred) -> S: ...
 
+    def _repr_latex_(self) -> str:
+        from convexlin.formulas import kernel_latex
+
+        return kernel_latex(self._declared, self.n_samples, self.kernel)
+
     def primal(self) -> cp.Problem:
         """The convex problem, as a new CVXPY problem."""
         return self._declared("primal", self._readable())

@@ -231,6 +231,7 @@ def test_parameter_inside_a_perspective():
     assert dual.solve() == pytest.approx(12)
 
 
+@pytest.mark.filterwarnings("ignore:Values in x were outside bounds")  # older SciPy's SLSQP
 def test_perspective_in_a_constraint():
     # The reference is SLSQP, because CVXPY's own form of this perspective gives another value.
     x, t = cp.Variable(3), cp.Variable(nonneg=True)
