@@ -16,6 +16,8 @@ from convexlin.solvers.budget import Budget
 from convexlin.solvers.reductions import Inner
 from convexlin.spec import Fold, Point, Spec
 
+_FIRST_LOOK = 2e-4
+
 
 def unsettled(spec: Spec, block: Block, z: Array, u: Array) -> Array:
     """The rows whose slope is not the loss's own at their score."""
@@ -30,12 +32,15 @@ def band(
     """Solve on about ``size`` rows near a kink at ``start``, and on more if that is not enough."""
     rows, tol = spec.rows, budget.tol / 3
     mask = _nearest(spec, start, size)
+    # With many columns a solve is costly, so a rough one first shows which rows are missing.
+    accuracy = max(tol, _FIRST_LOOK) if rows.d > 200 else tol
     for _ in range(30):
         assert start.u
         chosen, (slopes,) = rows.select(mask, start.u)
         reduced = replace(spec, rows=Rows(chosen), fold=_fold(spec, mask, start.u))
+        begin = replace(start, u=reduced.rows.split(slopes))
         found = inner(
-            reduced, replace(start, u=reduced.rows.split(slopes)), replace(budget, tol=tol)
+            reduced, begin, replace(budget, tol=accuracy, rough=budget.rough or accuracy > tol)
         )
         strayed = float(rows.n)
         if found is not None and found.u:
@@ -44,10 +49,13 @@ def band(
             yield replace(found, u=u, estimate=found.estimate + excess)
         if budget.expired:
             return
-        if found is not None and not strayed and found.estimate <= tol:
+        if found is not None and accuracy > tol and strayed <= chosen.y.shape[0] / 2:
+            start, accuracy = replace(found, u=u), tol
+            mask = _nearest(spec, start, size)
+        elif found is not None and not strayed and found.estimate <= tol:
             if tol < 1e-3 * budget.tol:
                 return
-            start, tol = replace(found, u=u), tol / 10
+            start, accuracy = replace(found, u=u), (tol := tol / 10)
         elif found is not None and 0 < strayed <= chosen.y.shape[0] / 2:
             start, mask = replace(found, u=u, sigma=start.sigma), grown
         elif size < min(largest, rows.n):  # the band was too narrow to hold the answer in place
