@@ -274,8 +274,8 @@ def _refuse_complex(is_complex: bool, name: str) -> None:
 def _bad_value(value: Any, name: str, row: int, column: Hashable | None) -> InputError:
     value = value.item() if isinstance(value, np.floating | np.str_) else value
     if str(value) in ("nan", "None", "<NA>", "NaT", "inf", "-inf"):
-        data = name in ("X", "y", "sample_weight")
-        remedy = f"every value must be a finite number. {'Drop that row, or fill' if data else 'Fill'} it in"
+        mend = "Drop that row, or fill" if name in ("X", "y", "sample_weight") else "Fill"
+        remedy = f"every value must be a finite number. {mend} the value in"
     elif isinstance(value, float):
         remedy = f"values beyond {LARGEST:g} overflow float64 when squared. Rescale the data"
     else:

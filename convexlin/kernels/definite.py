@@ -55,9 +55,9 @@ def _tested(gram: Gram, index: np.ndarray, intercept: bool) -> Gram:
         direction = np.zeros(gram.n)
         direction[index] = vectors[:, 0]
         raise NotConvexError(
-            f"The kernel is not positive semidefinite on these rows: v'Kv = {values[0]:.3g} for the "
-            "unit vector v in this error's `direction`, so the problem is not convex and no answer "
-            "could be certified. Use a valid kernel, such as Gaussian or Polynomial.",
+            f"The kernel is not positive semidefinite on these rows: v'Kv = {values[0]:.3g} for "
+            "the unit vector v in this error's `direction`, so the problem is not convex and no "
+            "answer could be certified. Use a valid kernel, such as Gaussian or Polynomial.",
             direction=direction,
             curvature=float(values[0]),
         )

@@ -90,11 +90,11 @@ class Solution:
         return self._predictor.names
 
     def decision_function(self, X: Any) -> Array:
-        """The scores f(x), in the array type of ``X``. A DataFrame's columns are matched by name."""
+        """The scores f(x), in the array type of ``X``. DataFrame columns are matched by name."""
         return self._predictor.scores(X)
 
     def predict(self, X: Any) -> Array:
-        """The labels of a classifier (positive where f(x) > 0), or a regression's expected targets."""
+        """A classifier's labels (positive where f(x) > 0), or a regression's expected targets."""
         return self._predictor.predict(X)
 
     def predict_proba(self, X: Any) -> Array:

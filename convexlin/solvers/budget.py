@@ -22,7 +22,7 @@ class Budget:
     memory: float = DEFAULT_MEMORY
     rng: np.random.Generator = field(default_factory=lambda: np.random.default_rng(0))
     rough: bool = False
-    """Only a starting point is wanted, so ``tol`` is about the objective and needs no dual bound."""
+    """Only a starting point is wanted: ``tol`` is about the objective, with no dual bound."""
     cut_short: threading.Event = field(default_factory=threading.Event)
     """Set when a solver that counts its own iterations has run into ``max_iter``."""
 

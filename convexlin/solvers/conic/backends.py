@@ -105,7 +105,7 @@ def _osqp(data: dict[str, Any], careful: bool, budget: Budget) -> Any:
 
 @contextmanager
 def _deferred_interrupt() -> Iterator[list[int]]:
-    """Note Ctrl-C while native code runs, since an exception cannot cross it, and deliver it after."""
+    """Note Ctrl-C while native code runs, which no exception can cross, and deliver it after."""
     received: list[int] = []
     in_main = threading.current_thread() is threading.main_thread()
     if not (in_main and callable(signal.getsignal(signal.SIGINT))):

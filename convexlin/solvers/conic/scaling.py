@@ -58,7 +58,7 @@ def margin_size(spec: Spec) -> float:
 
 
 def scaled(spec: Spec, size: float, heaviest: float = np.inf) -> Scaled:
-    """Weights above ``heaviest`` (in the new units) are cut, which keeps the multipliers feasible."""
+    """Weights above ``heaviest`` (in the new units) are cut; the multipliers stay feasible."""
     scores = _scores(spec)
     inner, restore = (_kernel if spec.gram else _linear)(spec, scores, size)
     _, y, c = spec.rows.whole

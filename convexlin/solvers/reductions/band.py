@@ -91,7 +91,7 @@ def _fold(spec: Spec, mask: Vector, u: Vector) -> Fold:
 
 
 def _strays(spec: Spec, point: Point, u: Vector, mask: Vector) -> tuple[Vector, float, float]:
-    """The band with the folded rows that left their piece, their number, and their relative cost."""
+    """The band with the folded rows that left their piece, their number and relative cost."""
     rows, loss, xp = spec.rows, spec.loss, spec.rows.place.xp
     w, b = rows.place.put(point.w), float(point.b)
 
