@@ -86,6 +86,10 @@ class Gram:
         columns = self.every_row if index is None else index
         size, place = columns.shape[0], self.X.place
         result = place.xp.empty((size, size), dtype=place.xp.float64, device=place.device)
+        if isinstance(self.kernel, Precomputed) and place.is_host and not self.X.is_sparse:
+            for row, i in zip(result, columns, strict=True):  # one pass, and no copy in between
+                self.X.data[i].take(columns, out=row, mode="clip")
+            return result
         for run, block in self.blocks(columns, index, precise):
             result[run, :] = block
         return result
@@ -104,7 +108,11 @@ class Gram:
     def apply(self, V: Array) -> Array:
         """K V for a matrix V with few columns. K is symmetric, so half of it is computed."""
         if isinstance(self.kernel, Precomputed):
-            return self.X.times(V)
+            if V.shape[1] > 2:
+                return self.X.times(V)
+            # BLAS repacks K for a matrix product, which two vectors do not repay.
+            xp = self.X.place.xp
+            return xp.stack([self.X.times(v + 0.0) for v in xp.unstack(V, axis=1)], axis=1)
         result = 0 * V
         for run in self._runs(2048):
             later = self.every_row[run.start :]

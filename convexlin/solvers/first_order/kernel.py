@@ -21,7 +21,7 @@ from convexlin.solvers.first_order.steps import line_search
 from convexlin.solvers.first_order.terms import first_sigma, slope_and_curvature
 from convexlin.spec import Point, Spec
 
-_FACTORED_ROWS = 4000
+_FACTORED_ROWS = 2500
 
 
 def kernel_lagrangian(spec: Spec, start: Point | None, budget: Budget) -> Iterator[Point]:
