@@ -3,8 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from convexlin import constraints, kernels, losses, penalties, recognition
-from convexlin.certificate.certificate import Certificate
+from convexlin import recognition
 from convexlin.errors import (
     ConvexlinError,
     InfeasibleError,
@@ -16,29 +15,40 @@ from convexlin.errors import (
     NotConvexError,
     NotSeparableError,
 )
-from convexlin.model import Model
-from convexlin.models import (
-    hard_margin_svm,
-    kernel_ridge,
-    kernel_svm,
-    lasso,
-    least_squares,
-    logistic_regression,
-    ridge,
-    soft_margin_svm,
-)
-from convexlin.results.solution import Solution
-from convexlin.verify import Report
 
 if TYPE_CHECKING:
-    from convexlin import estimators, methods, plots, testing, textbook
+    from convexlin import (
+        constraints,
+        estimators,
+        kernels,
+        losses,
+        methods,
+        penalties,
+        plots,
+        testing,
+        textbook,
+    )
     from convexlin.auditing import certify
     from convexlin.budgeted import budget_svm
+    from convexlin.certificate.certificate import Certificate
     from convexlin.duality import check_dual, check_kkt, dualize, typeset
+    from convexlin.model import Model
+    from convexlin.models import (
+        hard_margin_svm,
+        kernel_ridge,
+        kernel_svm,
+        lasso,
+        least_squares,
+        logistic_regression,
+        ridge,
+        soft_margin_svm,
+    )
     from convexlin.multinomial import Multinomial
     from convexlin.paths import Path
+    from convexlin.results.solution import Solution
     from convexlin.storage import load
     from convexlin.unsupervised import kernel_density, kernel_kmeans, kernel_pca
+    from convexlin.verify import Report
 
 __version__ = "0.1.0"
 
@@ -89,29 +99,49 @@ __all__ = [
 
 recognition.register()
 
-# What a plain solve does not need is imported when it is first used.
-_LAZY_MODULES = ("estimators", "methods", "plots", "testing", "textbook")
-_LAZY_NAMES = {
-    "Multinomial": "multinomial",
-    "Path": "paths",
-    "budget_svm": "budgeted",
-    "certify": "auditing",
-    "check_dual": "duality",
-    "check_kkt": "duality",
-    "dualize": "duality",
-    "kernel_density": "unsupervised",
-    "kernel_kmeans": "unsupervised",
-    "kernel_pca": "unsupervised",
-    "load": "storage",
-    "typeset": "duality",
+# Each part is imported when it is first used.
+_MODULES = (
+    "constraints",
+    "estimators",
+    "kernels",
+    "losses",
+    "methods",
+    "penalties",
+    "plots",
+    "testing",
+    "textbook",
+)
+_HOMES = {
+    "auditing": ["certify"],
+    "budgeted": ["budget_svm"],
+    "certificate.certificate": ["Certificate"],
+    "duality": ["check_dual", "check_kkt", "dualize", "typeset"],
+    "model": ["Model"],
+    "models": [
+        "hard_margin_svm",
+        "kernel_ridge",
+        "kernel_svm",
+        "lasso",
+        "least_squares",
+        "logistic_regression",
+        "ridge",
+        "soft_margin_svm",
+    ],
+    "multinomial": ["Multinomial"],
+    "paths": ["Path"],
+    "results.solution": ["Solution"],
+    "storage": ["load"],
+    "unsupervised": ["kernel_density", "kernel_kmeans", "kernel_pca"],
+    "verify": ["Report"],
 }
 
 
 def __getattr__(name: str) -> Any:
-    if name in _LAZY_MODULES:
+    if name in _MODULES:
         return import_module(f"convexlin.{name}")
-    if name in _LAZY_NAMES:
-        return getattr(import_module(f"convexlin.{_LAZY_NAMES[name]}"), name)
+    for home, names in _HOMES.items():
+        if name in names:
+            return globals().setdefault(name, getattr(import_module(f"convexlin.{home}"), name))
     raise AttributeError(f"module 'convexlin' has no attribute {name!r}")
 
 

@@ -89,7 +89,8 @@ def test_a_public_name_is_documented_with_an_example(name, value):
 
 
 def test_importing_loads_no_optional_library():
-    code = "import sys, cvxpy; m = set(sys.modules); import convexlin; print(*{*sys.modules} - m)"
+    code = "import sys, cvxpy; m = set(sys.modules)\n"
+    code += "from convexlin import ridge; print(*{*sys.modules} - m)"
     loaded = subprocess.run(
         [sys.executable, "-c", code], capture_output=True, text=True, check=True
     )

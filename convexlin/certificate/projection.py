@@ -80,7 +80,7 @@ def projected_bound(
     for shrink in (0.0,) if spec.loss.smooth else (0.0, 1e-8):
         u = spec.rows.map(lambda _, slopes, keep=1 - shrink: keep * slopes, u)
         correction = _Correction(spec, basis, binding, u, mu, shrink or 1.0)
-        for _ in range(2):
+        for _ in range(1 if spec.loss.quadratic and basis.condition < 1e3 and not precise else 2):
             u, mu = correction.apply(u, mu, lower.residual(spec, u, mu, precise), goal)
         bound = correction.bound(w, scores, u, mu, lower.residual(spec, u, mu, precise), goal)
         if bound > -math.inf:

@@ -63,7 +63,8 @@ class Run:
     def _follow(self, route: Route) -> None:
         spec, tol = self.referee.spec, self.budget.tol
         # Early verdicts only serve the history, so a large problem gets few of them.
-        due = self.iterations + (1 if spec.rows.entries < 50_000 and not spec.gram else 100)
+        cheap = spec.rows.entries < 50_000 and not spec.gram
+        due = self.iterations + (1 if cheap or self.progress.listens else 100)
         wanted, first = tol, self.iterations
         promising = last = None
         for last in route.points():

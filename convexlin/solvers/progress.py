@@ -44,6 +44,10 @@ class Progress:
         )
         self._show_at = time.perf_counter() + delay
 
+    @property
+    def listens(self) -> bool:
+        return self._listener is not None
+
     def report(self, step: Step) -> None:
         if self._listener:
             self._listener(step)

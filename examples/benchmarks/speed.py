@@ -83,12 +83,13 @@ def main() -> None:
         workload = known[name]
         X, y = workload.data()
 
-        def solve(workload: Workload = workload, X: Any = X, y: Any = y) -> cl.Solution:
-            return workload.declare(X, y).solve(arguments.solver, device=arguments.device)
+        def solve(w: Workload = workload, X: Any = X, y: Any = y, **more: Any) -> cl.Solution:
+            return w.declare(X, y).solve(arguments.solver, device=arguments.device, **more)
 
         seconds, solution = fastest(solve)
         peer = peer_figures(workload, X, y) if arguments.peers and workload.peer else None
-        runs[name] = solution, peer
+        if arguments.plot:  # with a listener, the bounds are also checked along the way
+            runs[name] = solve(progress=lambda step: None), peer
         rows.append(
             [
                 name,

@@ -29,4 +29,6 @@ def polish(spec: Spec, point: Point) -> Point | None:
             point, previous = face.minimum(), face.pattern
         except np.linalg.LinAlgError:
             return None
+        if spec.loss.quadratic and spec.penalty.quadratic and not (spec.sides or spec.gram):
+            return point  # there is only one piece
     return point if spec.loss.smooth else None
