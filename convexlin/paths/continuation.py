@@ -12,7 +12,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from convexlin.arrays.backend import indicator, to_host
+from convexlin.arrays.backend import to_host
 from convexlin.arrays.rows import Block, Rows
 from convexlin.paths.newton import Newton
 from convexlin.paths.pivots import can_pivot, pivoted
@@ -23,7 +23,7 @@ from convexlin.solvers.coordinate import coordinate
 from convexlin.solvers.first_order import settle
 from convexlin.solvers.loop import Route
 from convexlin.solvers.reductions import good_enough
-from convexlin.solvers.reductions.band import band, unsettled
+from convexlin.solvers.reductions.band import band, count_unsettled
 from convexlin.solvers.reductions.working_set import working_set
 from convexlin.solvers.routes import CVXPY_SOLVERS, plan
 from convexlin.spec import Point, Spec
@@ -128,8 +128,8 @@ class Continuation:
         """Rows far from a kink keep their slopes from one point to the next."""
         rows, z = spec.rows, spec.scores(start.w, float(start.b))
         assert start.u
-        (moved,) = rows.sums(lambda k, s, u: [indicator(unsettled(spec, k, s, u))], z, start.u)
-        if (size := 2 * int(moved) + 4 * rows.d + 200) < min(rows.n / 3, rows.most_selected):
+        moved = count_unsettled(spec, z, start.u)
+        if (size := 2 * moved + 4 * rows.d + 200) < min(rows.n / 3, rows.most_selected):
             most = min(rows.n // 2, rows.most_selected)
             yield from band(spec, start, settle, size, most, self.budget)
 

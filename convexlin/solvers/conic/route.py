@@ -10,7 +10,7 @@ import cvxpy as cp
 import numpy as np
 
 from convexlin import formulations
-from convexlin.arrays.backend import HOST, indicator
+from convexlin.arrays.backend import HOST
 from convexlin.certificate.basis import can_factor
 from convexlin.certificate.referee import Referee
 from convexlin.solvers.budget import Budget
@@ -19,7 +19,7 @@ from convexlin.solvers.conic.polish import polish
 from convexlin.solvers.conic.refine import refine
 from convexlin.solvers.conic.scaling import margin_size, natural_size, scaled
 from convexlin.solvers.first_order import settle
-from convexlin.solvers.reductions.band import band, unsettled
+from convexlin.solvers.reductions.band import band, count_unsettled
 from convexlin.solvers.reductions.columns import active_columns, has_idle_columns
 from convexlin.solvers.reductions.quadratic import quadratic_models
 from convexlin.solvers.reductions.working_set import working_set
@@ -92,7 +92,7 @@ def _around(spec: Spec, guide: Point, route: _Route, budget: Budget) -> Iterator
         return working_set(spec, guide, route.settle, _DIRECT_KERNEL, budget)
     assert guide.u
     rows, z = spec.rows, spec.scores(guide.w, float(guide.b))
-    (count,) = rows.sums(lambda k, s, u: [indicator(unsettled(spec, k, s, u))], z, guide.u)
+    count = count_unsettled(spec, z, guide.u)
     largest = max(min(4 * _DIRECT_ENTRIES // rows.longest_row, 2 * _DIRECT_ROWS), 3 * rows.d)
     return band(spec, guide, route.settle, min(int(1.5 * count) + 300, largest), largest, budget)
 

@@ -8,14 +8,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from convexlin.arrays.backend import Array, indicator
+from convexlin.arrays.backend import Array
 from convexlin.arrays.rows import Block, Rows
 from convexlin.arrays.sampling import scattered
 from convexlin.solvers.budget import Budget
 from convexlin.solvers.first_order.kernel import kernel_lagrangian
 from convexlin.solvers.first_order.lagrangian import Lagrangian
 from convexlin.solvers.reductions import good_enough
-from convexlin.solvers.reductions.band import band, unsettled
+from convexlin.solvers.reductions.band import band, count_unsettled
 from convexlin.solvers.reductions.columns import active_columns, has_idle_columns
 from convexlin.solvers.reductions.shift import centred_kernel, without_offsets
 from convexlin.solvers.reductions.working_set import working_set
@@ -69,18 +69,11 @@ def _linear(spec: Spec, budget: Budget, start: Point | None) -> Iterator[Point]:
     for point in method.points():
         yield point
         if may_reduce and method.solved and point.u:
-            (count,) = rows.sums(
-                lambda block, z, u: [indicator(unsettled(spec, block, z, u))],
-                method.loss.z,
-                point.u,
-            )
-            if (size := int(2 * count) + max(4 * rows.d, min(30 * rows.d, 2000))) < min(
-                rows.n / 3, rows.most_selected
-            ):
-                may_reduce = False
-                yield from band(
-                    spec, point, settle, size, min(rows.n // 2, rows.most_selected), budget
-                )
+            spare = max(4 * rows.d, min(30 * rows.d, 2000))
+            size = 2 * count_unsettled(spec, method.loss.z, point.u) + spare
+            if size < min(rows.n / 3, rows.most_selected):
+                may_reduce, largest = False, min(rows.n // 2, rows.most_selected)
+                yield from band(spec, point, settle, size, largest, budget)
 
 
 def _sampled_start(spec: Spec, budget: Budget) -> Point | None:

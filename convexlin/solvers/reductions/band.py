@@ -26,6 +26,11 @@ def unsettled(spec: Spec, block: Block, z: Array, u: Array) -> Array:
     return u != spec.loss.derivative(z, block.y)
 
 
+def count_unsettled(spec: Spec, z: Vector, u: Vector) -> int:
+    """How many rows a band must hold at the least."""
+    return int(spec.rows.sums(lambda *parts: [indicator(unsettled(spec, *parts))], z, u)[0])
+
+
 def band(
     spec: Spec, start: Point, inner: Inner, size: int, largest: int, budget: Budget
 ) -> Iterator[Point]:
