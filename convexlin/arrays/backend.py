@@ -72,11 +72,13 @@ def clip(x: Array, lower: Array | float, upper: Array | float) -> Array:
 
 
 def difference(x: Array, y: Array, dtype: Any) -> Array:
-    """x - y as a new array, rounded to ``dtype`` after the subtraction."""
+    """x - y as a new array of ``dtype``. Rounding first is faster, so y must not dwarf x - y."""
     xp = namespace(x)
-    if xp is np:
-        return np.subtract(x, y, out=np.empty_like(x, dtype=dtype), casting="same_kind")
-    return xp.astype(x - y, dtype, copy=False)
+    if x.dtype == dtype:
+        return x - y
+    result = xp.astype(x, dtype)
+    result -= xp.astype(y, dtype)
+    return result
 
 
 @dataclass(frozen=True)

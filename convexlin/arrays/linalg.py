@@ -6,8 +6,9 @@ from collections.abc import Callable
 
 import array_api_compat as compat
 import numpy as np
-from scipy.linalg import blas
+from scipy.linalg import blas, lapack
 
+from convexlin.arrays import threads
 from convexlin.arrays.backend import Array, Place, namespace
 
 
@@ -39,6 +40,10 @@ def add_diagonal(matrix: Array, diagonal: Array | float) -> Array:
 
 def _cholesky(matrix: Array) -> Array | None:
     xp = namespace(matrix)
+    if xp is np and len(matrix) <= 1500:  # at these sizes, more threads gain nothing
+        with threads.calm_blas(len(matrix) > 64):
+            factor, failed = lapack.dpotrf(matrix.T, lower=True, clean=False)
+        return None if failed or not np.isfinite(factor.diagonal()).all() else factor
     try:
         factor = xp.linalg.cholesky(matrix)
     except (np.linalg.LinAlgError, RuntimeError):  # PyTorch's LinAlgError is a RuntimeError
@@ -49,6 +54,8 @@ def _cholesky(matrix: Array) -> Array | None:
 def _substitution(factor: Array) -> Callable[[Array], Array]:
     if isinstance(factor, np.ndarray):
         # SciPy's BLAS has its own threads, which fight NumPy's; trsv starts none.
+        if factor.flags.f_contiguous:
+            return lambda v: blas.dtrsv(factor, blas.dtrsv(factor, v, lower=1), lower=1, trans=1)
         upper = factor.T
         return lambda v: blas.dtrsv(upper, blas.dtrsv(upper, v, trans=1))
     if compat.is_torch_array(factor):

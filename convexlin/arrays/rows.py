@@ -49,6 +49,8 @@ class Rows:
 
     local = True
     """The rows are in this process, so that `select`, `join` and `whole` move nothing."""
+    threaded = False
+    """The blocks of a sweep are shared among this machine's cores."""
 
     def __init__(self, whole: Block, *, undivided: bool = False) -> None:
         self.whole = whole
@@ -66,6 +68,7 @@ class Rows:
         step = self.n if self.undivided else step
         self._runs = [slice(i, min(i + step, self.n)) for i in range(0, self.n, step)]
         self._blocks = [whole.take(run) for run in self._runs] if step < self.n else [whole]
+        self.threaded = self.place.is_host and len(self._blocks) >= 4
         self.longest_sum = min(step, self.n) + len(self._runs)
         """No term of a sum over all rows passes through more additions than this."""
 
@@ -100,8 +103,7 @@ class Rows:
 
         edges = np.unique([0, *np.linspace(1, len(tasks), _GROUPS + 1).astype(int)])
         groups = [tasks[start:stop] for start, stop in pairwise(edges)]
-        parallel = self.place.is_host and len(tasks) >= 4
-        totals, outputs = merged(threads.ordered(run, groups, parallel=parallel))
+        totals, outputs = merged(threads.ordered(run, groups, parallel=self.threaded))
         return totals, [list(parts) for parts in zip(*outputs, strict=True)]
 
     def map(self, function: Callable[..., Array], *vectors: Vector) -> Vector:
@@ -135,7 +137,9 @@ class Rows:
             index = xp.nonzero(chosen)[0]
             return [[item] for item in (*block.take(index), *(xp.take(p, index) for p in parts))]
 
-        X, *rest = self.reduce(pick, mask, *vectors, *([weights] if weights else []))
+        given = (mask, *vectors, *([weights] if weights else []))
+        # Rows that are all here are copied once, and not block by block and then again.
+        X, *rest = pick(self.whole, *map(self.join, given)) if self.local else self.reduce(pick, *given)
         y, c, *entries = (xp.concat(parts) for parts in rest)
         return Block(stack(X), y, entries.pop() if weights else c), entries
 

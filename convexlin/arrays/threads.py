@@ -14,6 +14,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import cache
 from itertools import islice
 from typing import Any, TypeVar
@@ -27,27 +28,38 @@ _WORTH_A_THREAD = 2e-4
 """Seconds per item. Shorter ones mostly wait for Python's global lock."""
 
 
+@contextmanager
+def calm_blas(wanted: bool = True) -> Iterator[int]:
+    """Hold BLAS to one thread, and give the number of cores that this frees; 1 if it is not held.
+
+    A short product between two sweeps belongs in here. Once woken, OpenBLAS's threads spin for a
+    tenth of a second, and take a third of the cores from the sweep that follows.
+    """
+    if not (wanted and _TURN.acquire(blocking=False)):
+        yield 1
+        return
+    try:
+        workers = max((library.num_threads for library in _blas().lib_controllers), default=1)
+        with _blas().limit(limits=1):
+            yield workers
+    finally:
+        _TURN.release()
+
+
 def ordered(
     function: Callable[[Item], Result], items: Iterable[Item], *, parallel: bool = True
 ) -> Iterator[Result]:
     """``map(function, items)``, with a few results computed ahead if the first one took long."""
-    if not (parallel and _TURN.acquire(blocking=False)):
-        yield from map(function, items)
-        return
-    try:
-        workers = max((library.num_threads for library in _blas().lib_controllers), default=1)
-        with _blas().limit(limits=1):  # with or without threads, so that the rounding is the same
-            remaining, start = iter(items), time.perf_counter()
-            first = [function(item) for item in islice(remaining, 1)]
-            slow = time.perf_counter() - start > _WORTH_A_THREAD
-            yield from first
-            if slow and workers > 1:
-                while batch := list(islice(remaining, 8 * workers)):
-                    yield from _shared(function, batch, workers)
-            else:
-                yield from map(function, remaining)
-    finally:
-        _TURN.release()
+    with calm_blas(parallel) as workers:  # with or without threads, so the rounding is the same
+        remaining, start = iter(items), time.perf_counter()
+        first = [function(item) for item in islice(remaining, 1)]
+        slow = time.perf_counter() - start > _WORTH_A_THREAD
+        yield from first
+        if slow and workers > 1:
+            while batch := list(islice(remaining, 8 * workers)):
+                yield from _shared(function, batch, workers)
+        else:
+            yield from map(function, remaining)
 
 
 def _shared(function: Callable[[Item], Result], items: list[Item], workers: int) -> list[Result]:

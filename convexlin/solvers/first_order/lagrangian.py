@@ -14,7 +14,7 @@ import numpy as np
 
 from convexlin.arrays.backend import Array, read
 from convexlin.solvers.budget import Budget
-from convexlin.solvers.first_order.preconditioner import Curvature, precondition
+from convexlin.solvers.first_order.preconditioner import Curvature, is_constant, precondition
 from convexlin.solvers.first_order.steps import Memory, line_search
 from convexlin.solvers.first_order.terms import LossTerm, PenaltyTerm, SideTerm, State, first_sigma
 from convexlin.spec import Point, Spec
@@ -44,6 +44,7 @@ class Lagrangian:
         self.sides = SideTerm(spec, curvature, start.mu) if spec.sides else None
         self.terms = [term for term in (self.loss, self.penalty, self.sides) if term]
         self._all_smooth = spec.loss.smooth and spec.penalty.quadratic and not spec.sides
+        self._one_step = is_constant(spec) and rows.threaded and not budget.rough
         self._origin = place.put(spec.origin)
         self._damping = 1e-6
 
@@ -163,6 +164,9 @@ class Lagrangian:
                 self._tighten(steps)
                 age, steps, t = math.inf, 0, 1.0
                 continue
+            if steps == 0 and self._one_step and self._preconditioner.exact:
+                # The referee's pass over the data will tell if rounding calls for a second step.
+                yield Point(*self._parts(self.theta + direction), estimate=self.budget.tol)
             before = self.gradient
             t, final_slope = self._step(direction, slope)
             memory.add(t * direction, self.gradient - before, t * (final_slope - slope))

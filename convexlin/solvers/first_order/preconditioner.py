@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import NamedTuple
 
 import numpy as np
 
+from convexlin.arrays import threads
 from convexlin.arrays.backend import Array, difference, indicator, read
 from convexlin.arrays.linalg import add_diagonal, positive_solver
 from convexlin.arrays.matrix import Dense, Matrix, cross
@@ -39,6 +41,12 @@ class Curvature(NamedTuple):
     extra: Array | None
 
 
+def is_constant(spec: Spec) -> bool:
+    """Whether the curvature never changes, and is then worth computing from all the rows, once."""
+    quadratic = spec.loss.quadratic and spec.penalty.quadratic and not spec.sides
+    return quadratic and spec.rows.longest_row <= 2000
+
+
 def precondition(spec: Spec, curvature: Curvature, budget: Budget) -> Preconditioner:
     rows, d = spec.rows, spec.rows.d
     step_work = 8 * rows.entries * (4 if rows.is_sparse else 1) + 1000 * rows.n + 1e7
@@ -49,9 +57,8 @@ def precondition(spec: Spec, curvature: Curvature, budget: Budget) -> Preconditi
     wanted = max(8 * d, _FREE_WORK / (d * rows.longest_row + 1))
     if not rows.local:  # any rebuild takes a pass there, next to which a larger sample is free
         wanted = max(wanted, 4 * rows.n / d)
-    # A curvature that never changes is worth computing from all the rows, once.
-    constant = spec.loss.quadratic and spec.penalty.quadratic and not spec.sides
-    exact = curved <= 1.5 * wanted or (constant and rows.longest_row <= 2000)
+    constant = is_constant(spec)
+    exact = constant or curved <= 1.5 * wanted
     m = curved if exact else wanted
     keep = drawing(math.inf if exact else wanted / curvature.total, budget.rng)
     if not exact:  # a sample misses rare features; a few average rows stand in for the rest
@@ -66,7 +73,11 @@ def precondition(spec: Spec, curvature: Curvature, budget: Budget) -> Preconditi
         apply = _dense(spec, curvature, keep, gather=rows.local and m < 6 * d)
         work = m * rows.longest_row * (rows.longest_row + 100) / 2 + d**3 / 3
     cost = work / step_work if rows.local else 2.0
-    return Preconditioner(apply, max(cost, 10.0) if constant and exact else cost, exact)
+    return Preconditioner(apply, max(cost, 10.0) if constant else cost, exact)
+
+
+def _briefly(spec: Spec, multiplications: float) -> AbstractContextManager[int]:
+    return threads.calm_blas(spec.rows.threaded and multiplications < 2e9)
 
 
 def _gathered(spec: Spec, keep: Draw, curvature: Curvature) -> Block:
@@ -109,14 +120,15 @@ def _dense(
             xp.max(curvature.total * variance / curvature.diagonal), xp.max(variance)
         )
         if share < 1e5 and 1e-20 < largest < 1e20:
-            dtype, unit = xp.float32, curvature.total or 1.0
+            dtype, unit = xp.float32, curvature.total / rows.n or 1.0
 
     def moments(X: Matrix, h: Array) -> list[Array]:
         if X.is_sparse:
             return [xp.sum(h), X.transposed_times(h), X.gram(h)]
         root = xp.astype(xp.sqrt(h / unit), dtype)
         centred = difference(X.data, origin, dtype)
-        centred *= root[:, None]
+        if not (place.is_host and (root == 1).all()):
+            centred *= root[:, None]
         return [xp.sum(h), root @ centred, centred.T @ centred]
 
     def sampled_moments(block: Block, h: Array) -> list[Array]:
@@ -128,13 +140,15 @@ def _dense(
 
     if gather:
         sample = _gathered(spec, keep, curvature)
-        total, *sums = moments(sample.X, sample.c)
+        with _briefly(spec, sample.X.entries * rows.d / 2):
+            total, *sums = moments(sample.X, sample.c)
     else:
         total, *sums = rows.reduce(sampled_moments, curvature.h)
     moment, matrix = (unit * xp.astype(xp.asarray(part), xp.float64, copy=False) for part in sums)
     mean, weight = _mean(spec, moment + total * origin, total, curvature.intercept)
     left = xp.stack([total / 2 * (mean - origin) - moment, mean - origin], axis=1)
-    matrix += left @ xp.flip(left, axis=1).T  # from the origin to the weighted mean
+    with _briefly(spec, rows.d**2):
+        matrix += left @ xp.flip(left, axis=1).T  # from the origin to the weighted mean
     if curvature.extra is not None:
         matrix += curvature.extra.T @ curvature.extra
     solve = positive_solver(add_diagonal(matrix, curvature.diagonal))
@@ -149,7 +163,9 @@ def _low_rank(spec: Spec, sample: Block, curvature: Curvature) -> Callable[[Arra
     if X.shape[0] == 0:
         return _with_intercept(spec, lambda v: inverse * v, mean, weight)
     shift = X.times(inverse * mean) - mean @ (inverse * mean) / 2
-    inner = positive_solver(add_diagonal(cross(X, X, inverse) - shift - shift[:, None], 1 / h))
+    with _briefly(spec, X.entries * X.shape[0]):
+        products = cross(X, X, inverse)
+    inner = positive_solver(add_diagonal(products - shift - shift[:, None], 1 / h))
 
     def solve(v: Array) -> Array:
         v = inverse * v

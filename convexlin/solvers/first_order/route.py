@@ -14,6 +14,7 @@ from convexlin.arrays.sampling import scattered
 from convexlin.solvers.budget import Budget
 from convexlin.solvers.first_order.kernel import kernel_lagrangian
 from convexlin.solvers.first_order.lagrangian import Lagrangian
+from convexlin.solvers.first_order.preconditioner import is_constant
 from convexlin.solvers.reductions import good_enough
 from convexlin.solvers.reductions.band import band, count_unsettled
 from convexlin.solvers.reductions.columns import active_columns, has_idle_columns
@@ -64,7 +65,9 @@ def _kernel(spec: Spec, budget: Budget, start: Point | None) -> Iterator[Point]:
 def _linear(spec: Spec, budget: Budget, start: Point | None) -> Iterator[Point]:
     rows = spec.rows
     large = rows.entries + 30 * rows.n > _LARGE
-    method = Lagrangian(spec, start or (_sampled_start(spec, budget) if large else None), budget)
+    if large and not (start or is_constant(spec)):
+        start = _sampled_start(spec, budget)
+    method = Lagrangian(spec, start, budget)
     may_reduce = large and spec.piecewise_linear and not rows.place.is_accelerator
     for point in method.points():
         yield point

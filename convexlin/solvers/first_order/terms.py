@@ -77,8 +77,10 @@ class LossTerm:
         return State(*state)
 
     def place_at(self, w: Array, b: Array) -> State:
+        zero = not self.rows.place.xp.any(w != 0)
+
         def evaluate(block: Block, centre: Array) -> tuple[list[Array], list[Array]]:
-            return self._evaluate(block, block.X.times(w) + b, centre)
+            return self._evaluate(block, (0 * block.y if zero else block.X.times(w)) + b, centre)
 
         return self._adopt(self.rows.sweep(evaluate, self.centre))
 
