@@ -139,7 +139,9 @@ class Rows:
 
         given = (mask, *vectors, *([weights] if weights else []))
         # Rows that are all here are copied once, and not block by block and then again.
-        X, *rest = pick(self.whole, *map(self.join, given)) if self.local else self.reduce(pick, *given)
+        X, *rest = (
+            pick(self.whole, *map(self.join, given)) if self.local else self.reduce(pick, *given)
+        )
         y, c, *entries = (xp.concat(parts) for parts in rest)
         return Block(stack(X), y, entries.pop() if weights else c), entries
 

@@ -12,7 +12,7 @@ import os
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
@@ -62,7 +62,15 @@ def ordered(
             yield from map(function, remaining)
 
 
-def _shared(function: Callable[[Item], Result], items: list[Item], workers: int) -> list[Result]:
+def each(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    """The same as a list, for a few items that are all known to be worth a thread."""
+    with calm_blas(len(items) > 1) as workers:
+        return _shared(function, items, workers) if workers > 1 else list(map(function, items))
+
+
+def _shared(
+    function: Callable[[Item], Result], items: Sequence[Item], workers: int
+) -> list[Result]:
     """The caller works too. Threads that are only woken and awaited tend to share one core."""
     waiting, results = deque(enumerate(items)), dict[int, Result]()
 

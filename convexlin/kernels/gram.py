@@ -29,8 +29,13 @@ def blocks(
     return threads.ordered(
         lambda piece: (piece[0], then(evaluate(piece[1]))),
         A.pieces(width, least=64 if A.shape[1] < 64 else 256),
-        parallel=large and A.place.is_host and not isinstance(kernel, Function),
+        parallel=large and _may_share(kernel, A),
     )
+
+
+def _may_share(kernel: Kernel, A: Matrix) -> bool:
+    """A user's function need not be safe in threads."""
+    return A.place.is_host and not isinstance(kernel, Function)
 
 
 @dataclass(frozen=True)
@@ -107,21 +112,31 @@ class Gram:
 
     def apply(self, V: Array) -> Array:
         """K V for a matrix V with few columns. K is symmetric, so half of it is computed."""
+        xp = self.X.place.xp
         if isinstance(self.kernel, Precomputed):
             if V.shape[1] > 2:
                 return self.X.times(V)
             # BLAS repacks K for a matrix product, which two vectors do not repay.
-            xp = self.X.place.xp
             return xp.stack([self.X.times(v + 0.0) for v in xp.unstack(V, axis=1)], axis=1)
-        result = 0 * V
-        for run in self._runs(2048):
-            later = self.every_row[run.start :]
-            for part, block in self.blocks(self.every_row[run], later):
+
+        def strip(run: slice) -> tuple[Array, Array]:
+            """What the columns ``run`` add to the rows from there on, and their mirror image."""
+            later, anchors = slice(run.start, self.n), self.X.take(run)
+            down, across = [], 0 * V[run, :]
+            for part, block in blocks(self.kernel, self.X.take(later), anchors):
                 rows = slice(run.start + part.start, run.start + part.stop)
-                result[rows, :] += block @ V[run, :]
-                below = min(max(run.stop - rows.start, 0), block.shape[0])
-                if below < block.shape[0]:
-                    result[run, :] += block[below:, :].T @ V[rows.start + below : rows.stop, :]
+                down.append(block @ V[run, :])
+                if (below := max(run.stop - rows.start, 0)) < block.shape[0]:
+                    across += block[below:, :].T @ V[rows.start + below : rows.stop, :]
+            return xp.concat(down), across
+
+        result, runs = 0 * V, self._runs(min(max(self.n // 8, 512), 2048))
+        # Whole strips go to threads only if their results are small enough to be held together.
+        whole = len(runs) > 2 and V.shape[1] <= 4 and _may_share(self.kernel, self.X)
+        strips = threads.each(strip, runs) if whole else map(strip, runs)
+        for run, (down, across) in zip(runs, strips, strict=True):
+            result[run.start :, :] += down
+            result[run, :] += across
         return result
 
     def diagonal(self) -> Array:

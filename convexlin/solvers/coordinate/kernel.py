@@ -16,10 +16,11 @@ from convexlin.losses.base import value_and_gap
 from convexlin.solvers.budget import Budget
 from convexlin.solvers.coordinate.rough import RoughGram
 from convexlin.solvers.reductions import good_enough
-from convexlin.solvers.reductions.working_set import working_set
-from convexlin.spec import Point, Spec
+from convexlin.solvers.reductions.working_set import rounds, working_set
+from convexlin.spec import Fold, Point, Spec
 
-_ROUGH_GAP = 3e-3
+_ROUGH_GAP = 1e-4
+"""What float32 usually reaches. One round is spent on it once the gap is near."""
 _PATIENCE = 200
 """Sweeps' worth of steps, without halving the gap, after which SMO is not the right method."""
 
@@ -30,40 +31,63 @@ def kernel_coordinates(spec: Spec, budget: Budget, start: Point | None) -> Itera
     if spec.rows.n <= min(2000, budget.square(0.5)):
         yield from _steps(replace(spec, gram=spec.gram.held()), start, budget)
         return
-    if rough := RoughGram.of_gram(spec.gram, 0.5 * budget.memory):
-        search = replace(spec, gram=rough)
-        for point in working_set(search, start, _settle, budget.square(0.6), budget, patience=3):
-            yield replace(point, estimate=max(point.estimate, 10 * budget.tol))
-            if point.estimate <= _ROUGH_GAP:
-                break
-        if point and point.u:
-            scores = search.scores(
-                -spec.rows.whole.c * spec.rows.join(point.u) / (2 * spec.penalty.ridge), point.b
-            )
-            del search, rough  # the cache makes way for the float64 block
-            if finished := _finish(spec, point, scores, budget):
-                yield (point := finished)
+    for point in _search(spec, start, budget):
+        yield point
     yield from working_set(spec, point, _settle, budget.square(0.7), budget, patience=3)
 
 
-def _finish(spec: Spec, point: Point, scores: list[np.ndarray], budget: Budget) -> Point | None:
-    """With all support vectors in one block, their scores are exact without a pass over K."""
+def _search(spec: Spec, start: Point | None, budget: Budget) -> Iterator[Point]:
+    """Rounds on a float32 kernel, if there is one. Only the last point claims to be accurate."""
+    assert spec.gram
+    side, point, before = budget.square(0.7), None, math.inf
+    if not (rough := RoughGram.of_gram(spec.gram, 0.5 * budget.memory, side)):
+        return
+    for point, z in rounds(replace(spec, gram=rough), start, _settle, side, budget, patience=3):
+        yield replace(point, estimate=max(point.estimate, 10 * budget.tol))
+        needed = _needed(spec, point, z)
+        if point.estimate <= max(_ROUGH_GAP, budget.tol) or before <= 30 * _ROUGH_GAP:
+            break
+        before = point.estimate
+    if (
+        point
+        and 0 < needed.sum() <= side
+        and (point := _refined(spec, rough, needed, point, budget))
+    ):
+        del rough  # the cache makes way for the referee
+        yield point
+
+
+def _needed(spec: Spec, point: Point, z: np.ndarray) -> np.ndarray:
+    """The support vectors, and the rows that may yet become one."""
+    assert point.u
+    u, y = spec.rows.join(point.u), spec.rows.whole.y
+    near = np.abs(z - y) < 0.01 * spec.targets.spread
+    return (u != 0) | (value_and_gap(spec.loss, z, y, u)[1] > 0) | near
+
+
+def _refined(
+    spec: Spec, rough: RoughGram, needed: np.ndarray, point: Point, budget: Budget
+) -> Point | None:
+    """Iterative refinement: steps on the float32 block, from scores computed in float64.
+
+    With all support vectors in the block, their scores are exact without a pass over K.
+    """
     assert spec.gram
     assert point.u
-    rows, u = spec.rows, spec.rows.join(point.u)
-    z, y = rows.join(scores), rows.whole.y
-    needed = (
-        (u != 0)
-        | (value_and_gap(spec.loss, z, y, u)[1] > 0)
-        | (np.abs(z - y) < 0.02 * spec.targets.spread)
-    )
-    if needed.sum() > budget.square(0.8):
-        return None
-    mask = rows.split(needed)
+    rows, index, mask = spec.rows, np.flatnonzero(needed), spec.rows.split(needed)
     chosen, (slopes,) = rows.select(mask, point.u)
-    gram = spec.gram.restricted(np.flatnonzero(needed), hold=True)
-    reduced = replace(spec, rows=Rows(chosen, undivided=True), gram=gram)
-    found = _settle(reduced, replace(point, u=[slopes]), replace(budget, tol=budget.tol / 2))
+    exact, block = spec.gram.restricted(index, hold=False), rough.restricted(index, hold=True)
+    reduced = replace(spec, rows=Rows(chosen, undivided=True), gram=block)
+    found: Point | None = replace(point, u=[slopes])
+    accuracy = max(point.estimate, _ROUGH_GAP, budget.tol)
+    while found and found.u and accuracy > budget.tol / 2:
+        beta = -chosen.c * found.u[0] / (2 * spec.penalty.ridge)
+        error = exact.apply(beta[:, None])[:, 0] - block.times(beta)
+        corrected = replace(reduced, fold=Fold(0.0, 0.0, offset=error))
+        accuracy = max(accuracy / 1000, budget.tol / 2)
+        found = _settle(corrected, found, replace(budget, tol=accuracy))
+        if found and found.estimate > accuracy:
+            break
     return replace(found, u=rows.scatter(mask, found.u[0], point.u)) if found and found.u else None
 
 

@@ -34,6 +34,12 @@ def _ranked(value: float, index: int) -> Any:
 
 
 @_compiled
+def _reach(n: int) -> float:
+    """Overshooting saves a third of the steps among many coupled rows. Few are solved exactly."""
+    return 1.5 if n > 500 else 1.0
+
+
+@_compiled
 def pair_steps(
     K: Floats, diagonal: Floats, f: Floats, beta: Floats, low: Floats, high: Floats, steps: int
 ) -> bool:
@@ -62,7 +68,7 @@ def pair_steps(
             return True  # the level was stale; the next call finds it anew
         j = best & _INDEX_BITS
         second = K[j]
-        wanted = (top - f[j]) / abs(own + diagonal[j] - 2.0 * first[j])
+        wanted = _reach(n) * (top - f[j]) / abs(own + diagonal[j] - 2.0 * first[j])
         level = f[j] - (top - f[j])
         step = min(wanted, high[i] - beta[i], beta[j] - low[j])
         beta[i] = high[i] if step == high[i] - beta[i] else beta[i] + step
@@ -91,7 +97,7 @@ def single_steps(
         if best <= _INDEX_BITS:
             return False
         i = best & _INDEX_BITS
-        new = min(max(beta[i] + f[i] / (diagonal[i] + 1e-300), low[i]), high[i])
+        new = min(max(beta[i] + _reach(len(f)) * f[i] / (diagonal[i] + 1e-300), low[i]), high[i])
         row, change, beta[i] = K[i], new - beta[i], new
         for k in range(len(f)):
             f[k] -= change * row[k]
@@ -99,13 +105,24 @@ def single_steps(
 
 
 @_compiled
-def gather(source: Floats, rows: Floats, columns: Floats, out: Floats) -> None:
-    """out = source[rows][:, columns] without the copy in between. Negative rows are skipped."""
+def gather(source: Floats, slots: Floats, columns: Floats, rows: Floats, out: Floats) -> None:
+    """out[rows] = source[slots[rows]][:, columns], without the copies in between."""
+    for i in rows:
+        row, target = source[slots[i]], out[i]
+        for j in range(len(columns)):
+            target[j] = row[np.uint64(columns[j])]
+
+
+@_compiled
+def mirror(K: Floats, rows: Floats, known: Floats, rest: Floats, corner: Floats) -> None:
+    """Fill ``rows`` of a symmetric K from its rows ``known``, and K[rows, rest] = corner."""
+    for start in range(0, len(known), 64):  # so few rows stay in cache while they are read across
+        for i in rows:
+            for j in known[start : start + 64]:
+                K[np.uint64(i), np.uint64(j)] = K[np.uint64(j), np.uint64(i)]
     for i in range(len(rows)):
-        if rows[i] >= 0:
-            row, target = source[rows[i]], out[i]
-            for j in range(len(columns)):
-                target[j] = row[np.uint64(columns[j])]
+        for j in range(len(rest)):
+            K[np.uint64(rows[i]), np.uint64(rest[j])] = corner[i, j]
 
 
 @_compiled

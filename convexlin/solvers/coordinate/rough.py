@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 
@@ -27,72 +25,111 @@ class _Rows:
         self.points[:, d] = -np.vecdot(self.points[:, :d], self.points[:, :d]) / 2
         self.points[:, d + 1] = 1.0
         self.radius = -float(self.points[:, d].min())
-        capacity = int(min(max(memory - self.points.nbytes, 0) / (4 * n), n))
-        self.narrow = d <= 64
+        self.underflows = np.quantile(self.points[:, d], 0.01) < -15
+        """Entries may be subnormal, and so very slow, for more than a few pairs of rows."""
+        self.narrow = d <= 32
+        """With few features, computing an entry again is faster than storing it."""
+        capacity = 0 if self.narrow else int(min(max(memory - self.points.nbytes, 0) / (4 * n), n))
         self.cache, self.used = np.empty((capacity, n), dtype=np.float32), 0
         self.slot = np.full(n, -1)
 
-    def each(
-        self, index: np.ndarray, columns: np.ndarray, use: Callable[[slice, np.ndarray], Any]
-    ) -> Iterator[Any]:
-        """``use(run, k(rows index[run], the points columns))`` for consecutive runs."""
-        narrow = self.narrow
-        step = max(BLOCK_ENTRIES // 4 // len(columns), 16) if narrow else 256
-        right = np.ascontiguousarray(columns.T) if narrow else columns.T
+    def runs(self, count: int, width: int) -> list[slice]:
+        """``count`` rows in runs that stay in cache if that matters, and else suit BLAS."""
+        parts = 2 * -(-count // 1024) or 1
+        step = max(BLOCK_ENTRIES // 4 // width, 8) if self.narrow else -(-count // parts) or 1
+        return [slice(start, min(start + step, count)) for start in range(0, count, step)]
 
-        def work(start: int) -> Any:
-            run = slice(start, start + step)
-            left = self.points[index[run]]
-            left[:, -2:] = left[:, :-3:-1].copy()
-            block = left @ right
-            if 4 * self.radius > 60:  # subnormal numbers are very slow
-                np.maximum(block, -60, out=block)
-            return use(run, np.exp(block, out=block))
+    def columns(self, index: np.ndarray | slice) -> np.ndarray:
+        right = self.points[index].T
+        return np.ascontiguousarray(right) if self.narrow else right
 
-        return threads.ordered(work, range(0, len(index), step))
+    def entries(
+        self, index: np.ndarray, columns: np.ndarray, out: np.ndarray | None = None
+    ) -> np.ndarray:
+        left = self.points[index]
+        left[:, -2:] = left[:, :-3:-1].copy()
+        block = np.matmul(left, columns, out=out)
+        if self.underflows:
+            np.clip(block, -60, 1, out=block)
+        return np.exp(block, out=block)
 
     def keep(self, index: np.ndarray) -> None:
         """Cache as many of these rows as fit."""
         missing = index[self.slot[index] < 0][: len(self.cache) - self.used]
         end = self.used + len(missing)
-        list(self.each(missing, self.points, self.cache[self.used : end].__setitem__))
+        room, runs = self.cache[self.used : end], self.runs(len(missing), len(self.points))
+        threads.each(lambda run: self.entries(missing[run], self.points.T, room[run]), runs)
         self.slot[missing], self.used = np.arange(self.used, end), end
 
 
 @dataclass(frozen=True)
 class RoughGram(Gram):
+    """All its blocks share ``space``, since fresh memory is slow: one is valid until the next."""
+
     rows: _Rows | None = field(default=None, repr=False)
+    space: np.ndarray | None = field(default=None, repr=False)
 
     @staticmethod
-    def of_gram(gram: Gram, memory: float) -> RoughGram | None:
-        """None if float32 cannot hold this kernel to about four digits."""
+    def of_gram(gram: Gram, memory: float, side: int) -> RoughGram | None:
+        """With ``memory`` for rows, and blocks up to ``side``. None without about four digits."""
         if not isinstance(gram.kernel, Gaussian) or gram.X.is_sparse:
             return None
         rows = _Rows(gram.X.data, gram.kernel.gamma, memory)
-        return RoughGram(gram.kernel, gram.X, rows=rows) if 1e-2 < rows.radius < 300 else None
+        if not 1e-2 < rows.radius < 300:
+            return None
+        space = np.empty(min(side, gram.n) ** 2, dtype=np.float32)
+        return RoughGram(gram.kernel, gram.X, rows=rows, space=space)
 
     def times(self, beta: np.ndarray) -> np.ndarray:
         single, used = beta.astype(np.float32), np.flatnonzero(beta)
         if self.rows is None:
-            return (self.X.data @ single).astype(np.float64)
+            return _combined(single, self.X.data)
         rows = self.rows
         rows.keep(used)
         cached, rest = used[rows.slot[used] >= 0], used[rows.slot[used] < 0]
         weights = np.zeros(rows.used, dtype=np.float32)
         weights[rows.slot[cached]] = single[cached]
-        result = (weights @ rows.cache[: rows.used]).astype(np.float64)
-        return sum(rows.each(rest, rows.points, lambda run, K: single[rest[run]] @ K), result)
+        result = _combined(weights, rows.cache[: rows.used])
+        if len(rest):
+            columns, everyone, weights = rows.columns(rest), self.every_row, single[rest]
+
+            def add(run: slice) -> None:
+                result[run] += rows.entries(everyone[run], columns) @ weights
+
+            threads.each(add, rows.runs(self.n, len(rest)))
+        return result
 
     def restricted(self, index: np.ndarray, *, hold: bool) -> Gram:
         from convexlin.solvers.coordinate import loops
 
         assert self.rows
-        block = np.empty((len(index), len(index)), dtype=np.float32)
-        # With few features, computing an entry again is faster than gathering it.
-        slots = np.full(len(index), -1) if self.rows.narrow else self.rows.slot[index]
-        loops.gather(self.rows.cache, slots, index, block)
-        rest = np.flatnonzero(slots < 0)
-        columns = self.rows.points[index]
-        list(self.rows.each(index[rest], columns, lambda run, K: block.__setitem__(rest[run], K)))
+        assert self.space is not None
+        rows, size = self.rows, len(index)
+        block = self.space[: size * size].reshape(size, size)
+        slots = rows.slot[index]
+        known, rest = np.flatnonzero(slots >= 0), np.flatnonzero(slots < 0)
+        columns = rows.columns(index[rest])
+        if len(known):
+            runs = rows.runs(len(known), size)
+            threads.each(
+                lambda run: loops.gather(rows.cache, slots, index, known[run], block), runs
+            )
+
+        def complete(run: slice) -> None:
+            if len(known):  # by symmetry, the cached rows hold the other columns
+                corner = rows.entries(index[rest[run]], columns)
+                loops.mirror(block, rest[run], known, rest, corner)
+            else:
+                rows.entries(index[run], columns, block[run])
+
+        threads.each(complete, rows.runs(len(rest), size))
         np.fill_diagonal(block, 1.0)
         return RoughGram(Precomputed(), Dense(block))
+
+
+def _combined(weights: np.ndarray, matrix: np.ndarray) -> np.ndarray:
+    """weights @ matrix, added up in float64 from runs of rows."""
+    runs = [slice(start, start + 256) for start in range(0, len(matrix), 256)]
+    return sum(
+        threads.ordered(lambda run: weights[run] @ matrix[run], runs), np.zeros(matrix.shape[1])
+    )

@@ -23,6 +23,13 @@ from convexlin.spec import Fold, Point, Spec
 def working_set(
     spec: Spec, start: Point | None, inner: Inner, capacity: int, budget: Budget, patience: int = 15
 ) -> Iterator[Point]:
+    return (point for point, _ in rounds(spec, start, inner, capacity, budget, patience))
+
+
+def rounds(
+    spec: Spec, start: Point | None, inner: Inner, capacity: int, budget: Budget, patience: int
+) -> Iterator[tuple[Point, Array]]:
+    """The point after each round, with the scores of all rows."""
     assert spec.gram
     rows, gram, lam = spec.rows, spec.gram, spec.penalty.ridge
     xp, (_, y, c) = rows.place.xp, rows.whole
@@ -39,7 +46,7 @@ def working_set(
         size = abs(value) or 1e-300
         estimate, gain, dual = gap / size, abs(value - gap - dual) / size, value - gap
         if solved:
-            yield Point(None, b, rows.split(u), None, estimate, sigma)
+            yield Point(None, b, rows.split(u), None, estimate, sigma), z
         record, waited = (estimate, 0) if estimate < 0.9 * record else (record, waited + 1)
 
         mask = _choose(spec, z, u, c * gaps, capacity, float(budget.rng.random()))
