@@ -77,7 +77,7 @@ def _choose(
 ) -> list[Array]:
     rows, xp, y = spec.rows, spec.rows.place.xp, spec.rows.whole.y
     support = int(xp.count_nonzero(u))
-    newcomers = min(max(2 * support // 3, 2000), capacity // 3)
+    newcomers = min(max(2 * support // 3, 2000, min(rows.n // 6, 4000)), capacity // 3)
     # Rows that want to rise and rows that want to fall must both enter, or 1ᵀa = 0 holds them all.
     rising = y > 0 if spec.loss.classifies else z < y
     # The very worst violators sit side by side, so chance has a say.
