@@ -64,12 +64,12 @@ class Gaussian(Kernel):
             return lambda A: self._exp(_distances(A.dense(), B.data))
         centre = xp.mean(B.data, axis=0)
         right, right_norms = _centred(B.data, centre)
-        right = xp.concat([2 * right, -xp.ones_like(right_norms), -right_norms], axis=1)
-        right *= self.gamma
+        right = xp.concat([right, -xp.ones_like(right_norms) / 2, -right_norms / 2], axis=1)
+        right *= 2 * self.gamma
 
         def evaluate(A: Matrix) -> Array:
             left, norms = _centred(A.dense(), centre)
-            radius = max(float(xp.max(v)) for v in (norms, right_norms))
+            radius = float(xp.maximum(xp.max(norms), xp.max(right_norms)))
             if self._lost(B, radius) > _TOLERATED:
                 return self._exp(_distances(A.dense(), B.data))
             exponent = xp.concat([left, norms, xp.ones_like(norms)], axis=1) @ right.T

@@ -39,8 +39,8 @@ def kernel_coordinates(spec: Spec, budget: Budget, start: Point | None) -> Itera
 def _search(spec: Spec, start: Point | None, budget: Budget) -> Iterator[Point]:
     """Rounds on a float32 kernel, if there is one. Only the last point claims to be accurate."""
     assert spec.gram
-    side, point, before = budget.square(0.7), None, math.inf
-    if not (rough := RoughGram.of_gram(spec.gram, 0.5 * budget.memory, side)):
+    side, point, before = budget.square(0.6), None, math.inf
+    if not (rough := RoughGram.of_gram(spec.gram, 0.45 * budget.memory, side)):
         return
     for point, z in rounds(replace(spec, gram=rough), start, _settle, side, budget, patience=3):
         yield replace(point, estimate=max(point.estimate, 10 * budget.tol))
@@ -53,7 +53,6 @@ def _search(spec: Spec, start: Point | None, budget: Budget) -> Iterator[Point]:
         and 0 < needed.sum() <= side
         and (point := _refined(spec, rough, needed, point, budget))
     ):
-        del rough  # the cache makes way for the referee
         yield point
 
 
