@@ -100,6 +100,16 @@ class Place:
     def is_accelerator(self) -> bool:
         return "cuda" in str(self.device).lower()
 
+    def free_memory(self) -> int:
+        """The bytes that an accelerator has left, counting what its library holds in reserve."""
+        if "cupy" in self.xp.__name__:
+            with self.device:
+                reserve = import_module("cupy").get_default_memory_pool().free_bytes()
+            return int(self.device.mem_info[0] + reserve)
+        cuda, device = import_module("torch").cuda, self.device
+        reserve = cuda.memory_reserved(device) - cuda.memory_allocated(device)
+        return int(cuda.mem_get_info(device)[0] + reserve)
+
     def put(self, x: Array, dtype: str = "float64") -> Array:
         """``x`` as an array in this place."""
         if Place.of(x) != self or self.is_host:

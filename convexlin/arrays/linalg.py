@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from importlib import import_module
 
 import array_api_compat as compat
 import numpy as np
@@ -44,9 +45,12 @@ def _cholesky(matrix: Array) -> Array | None:
         with threads.calm_blas(len(matrix) > 64):
             factor, failed = lapack.dpotrf(matrix.T, lower=True, clean=False)
         return None if failed or not np.isfinite(factor.diagonal()).all() else factor
+    if compat.is_torch_array(matrix):  # one wait for the device, where cholesky would take two
+        factor, failed = import_module("torch").linalg.cholesky_ex(matrix)
+        return factor if (failed == 0) & xp.all(xp.isfinite(factor.diagonal())) else None
     try:
         factor = xp.linalg.cholesky(matrix)
-    except (np.linalg.LinAlgError, RuntimeError):  # PyTorch's LinAlgError is a RuntimeError
+    except np.linalg.LinAlgError:
         return None
     return factor if xp.all(xp.isfinite(xp.linalg.diagonal(factor))) else None  # CuPy gives NaN
 
@@ -59,7 +63,8 @@ def _substitution(factor: Array) -> Callable[[Array], Array]:
         upper = factor.T
         return lambda v: blas.dtrsv(upper, blas.dtrsv(upper, v, trans=1))
     if compat.is_torch_array(factor):
-        return lambda v: v[:, None].cholesky_solve(factor)[:, 0]
+        solve = import_module("torch").linalg.solve_triangular
+        return lambda v: solve(factor.T, solve(factor, v[:, None], upper=False), upper=True)[:, 0]
     inverse = namespace(factor).linalg.inv(factor)
     return lambda v: (inverse @ v) @ inverse
 

@@ -7,6 +7,8 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 from convexlin.arrays import threads
 from convexlin.arrays.backend import Array, Place
 from convexlin.arrays.matrix import BLOCK_ENTRIES, Dense, Matrix
@@ -22,15 +24,21 @@ def blocks(
 ) -> Iterator[tuple[slice, Any]]:
     """k(A, anchors), a run of rows at a time. ``then`` is applied while a block is in cache."""
     evaluate = kernel.against(anchors, precise)
-    width = anchors.shape[0] + (0 if A.is_sparse else A.shape[1])
-    # Few columns make the work elementwise, which is fastest in the smallest cache.
-    width = max(width // 64, 1) if A.place.is_accelerator else width * (8 if A.shape[1] < 64 else 1)
     large = A.shape[0] * anchors.shape[0] > 4 * BLOCK_ENTRIES
     return threads.ordered(
         lambda piece: (piece[0], then(evaluate(piece[1]))),
-        A.pieces(width, least=64 if A.shape[1] < 64 else 256),
+        A.pieces(block_width(A, anchors.shape[0]), least=64 if A.shape[1] < 64 else 256),
         parallel=large and _may_share(kernel, A),
     )
+
+
+def block_width(A: Matrix, columns: int) -> int:
+    """The width to ask of `Matrix.pieces`, for blocks of so many columns."""
+    width = columns + (0 if A.is_sparse else A.shape[1])
+    if A.place.is_accelerator:  # a block takes 1/32 of the free memory, as it has temporaries
+        return max(width * BLOCK_ENTRIES * 8 * 32 // (A.place.free_memory() + 1), 1)
+    # Few features make the work elementwise, which is fastest in the smallest cache.
+    return width * (8 if A.shape[1] < 64 else 1)
 
 
 def _may_share(kernel: Kernel, A: Matrix) -> bool:
@@ -102,11 +110,11 @@ class Gram:
     def times(self, beta: Array) -> Array:
         """K β, from the columns where β is not zero."""
         xp = self.X.place.xp
+        if isinstance(self.kernel, Precomputed):  # on a device, asking would cost a wait
+            return 0 * beta if xp is np and not beta.any() else self.X.times(beta)
         used = xp.nonzero(beta)[0]
         if used.shape[0] == 0:
             return xp.zeros_like(beta)
-        if isinstance(self.kernel, Precomputed):
-            return self.X.times(beta)
         coefficients = xp.take(beta, used)
         return xp.concat([part for _, part in self.blocks(used, then=lambda K: K @ coefficients)])
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from convexlin.arrays.backend import Array, namespace, read
+from convexlin.arrays.backend import Array, indicator, namespace, read
 from convexlin.arrays.linalg import add_diagonal, positive_solver
 from convexlin.arrays.rows import Block, Vector
 from convexlin.arrays.sampling import drawing
@@ -114,7 +114,10 @@ def _by_class(
     for each in range(k):
         weights = spec.rows.map(lambda _, values, each=each: values[each, :], h)
         total = float(totals[each]) + 1e-300
-        curvature = Curvature(weights, total, state.diagonal[each, :], _DAMPING * total, None)
+        curved = round(spec.rows.sums(lambda _, h: [indicator(h > 0)], weights)[0])
+        curvature = Curvature(
+            weights, total, curved, state.diagonal[each, :], _DAMPING * total, None
+        )
         blocks.append(precondition(spec, curvature, share))
 
     def apply(gradient: Array) -> Array:

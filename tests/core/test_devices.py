@@ -111,7 +111,8 @@ def traffic(torch, model, iterations):
 
     class Scalars(TorchDispatchMode):
         def __torch_dispatch__(self, function, types, args=(), kwargs=None):
-            counts["waits"] += function.__name__.startswith(("_local_scalar_dense", "nonzero"))
+            waiting = ("_local_scalar_dense", "nonzero", "_linalg_check_errors", "cholesky_solve")
+            counts["waits"] += function.__name__.startswith(waiting)
             return function(*args, **(kwargs or {}))
 
     class Transfers(TorchFunctionMode):
@@ -130,21 +131,24 @@ def traffic(torch, model, iterations):
 
 
 @pytest.mark.parametrize(
-    ("name", "store"),
+    ("name", "store", "most"),
     [
-        ("soft_margin_svm", np.asarray),
-        ("soft_margin_svm", sp.csr_array),
-        ("logistic_regression", np.asarray),
-        ("lasso", np.asarray),
-        ("kernel_svm", np.asarray),
+        ("soft_margin_svm", np.asarray, 8),
+        ("soft_margin_svm", sp.csr_array, 10),
+        ("logistic_regression", np.asarray, 5),
+        ("lasso", np.asarray, 7),
+        ("kernel_svm", np.asarray, 7),
     ],
 )
-def test_an_iteration_waits_for_a_few_scalars_and_moves_no_rows(torch, name, store):
+def test_an_iteration_waits_for_a_few_scalars_and_moves_no_rows(torch, name, store, most):
     case = problem(name, n=300, d=5) if "kernel" in name else problem(name, n=6000, d=10)
-    model, more = changed(case, store(case.X)).model(), 8 if "svm" in name else 2
+    model, more = (
+        changed(case, store(case.X)).model(),
+        {"logistic_regression": 2, "lasso": 4}.get(name, 8),
+    )
     short, long = traffic(torch, model, 2), traffic(torch, model, 2 + more)
     assert 0 < short["transfers"] == long["transfers"]
-    assert 0 < (long["waits"] - short["waits"]) / more <= 12
+    assert 0 < (long["waits"] - short["waits"]) / more <= most
 
 
 @pytest.mark.parametrize("name", MODELS)

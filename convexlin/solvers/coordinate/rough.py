@@ -8,24 +8,17 @@ import numpy as np
 
 from convexlin.arrays import threads
 from convexlin.arrays.matrix import BLOCK_ENTRIES, Dense
-from convexlin.kernels import Gaussian, Precomputed
+from convexlin.kernels import Precomputed
 from convexlin.kernels.gram import Gram
+from convexlin.kernels.single import lifted, partner
 
 
 class _Rows:
     """Rows of K. Those asked for first are kept, for as long as there is room."""
 
-    def __init__(self, X: np.ndarray, gamma: float, memory: float) -> None:
-        n, d = X.shape
-        # With two more columns, the exponent -γ‖x - z‖² is a single dot product.
-        self.points = np.empty((n, d + 2), dtype=np.float32)
-        centre = X[:: max(n // 1000, 1)].mean(axis=0)
-        for run, piece in Dense(X).pieces():
-            self.points[run, :d] = (piece.data - centre) * np.sqrt(2 * gamma)
-        self.points[:, d] = -np.vecdot(self.points[:, :d], self.points[:, :d]) / 2
-        self.points[:, d + 1] = 1.0
-        self.radius = -float(self.points[:, d].min())
-        self.underflows = np.quantile(self.points[:, d], 0.01) < -15
+    def __init__(self, points: np.ndarray, memory: float) -> None:
+        self.points, n, d = points, len(points), points.shape[1] - 2
+        self.underflows = np.quantile(points[:, d], 0.01) < -15
         """Entries may be subnormal, and so very slow, for more than a few pairs of rows."""
         self.narrow = d <= 32
         """With few features, computing an entry again is faster than storing it."""
@@ -39,16 +32,14 @@ class _Rows:
         step = max(BLOCK_ENTRIES // 4 // width, 8) if self.narrow else -(-count // parts) or 1
         return [slice(start, min(start + step, count)) for start in range(0, count, step)]
 
-    def columns(self, index: np.ndarray | slice) -> np.ndarray:
+    def columns(self, index: np.ndarray) -> np.ndarray:
         right = self.points[index].T
         return np.ascontiguousarray(right) if self.narrow else right
 
     def entries(
         self, index: np.ndarray, columns: np.ndarray, out: np.ndarray | None = None
     ) -> np.ndarray:
-        left = self.points[index]
-        left[:, -2:] = left[:, :-3:-1].copy()
-        block = np.matmul(left, columns, out=out)
+        block = np.matmul(partner(self.points, index), columns, out=out)
         if self.underflows:
             np.clip(block, -60, 1, out=block)
         return np.exp(block, out=block)
@@ -71,14 +62,11 @@ class RoughGram(Gram):
 
     @staticmethod
     def of_gram(gram: Gram, memory: float, side: int) -> RoughGram | None:
-        """With ``memory`` for rows, and blocks up to ``side``. None without about four digits."""
-        if not isinstance(gram.kernel, Gaussian) or gram.X.is_sparse:
-            return None
-        rows = _Rows(gram.X.data, gram.kernel.gamma, memory)
-        if not 1e-2 < rows.radius < 300:
+        """With ``memory`` for rows, and blocks up to ``side``. None if float32 will not do."""
+        if (points := lifted(gram)) is None:
             return None
         space = np.empty(min(side, gram.n) ** 2, dtype=np.float32)
-        return RoughGram(gram.kernel, gram.X, rows=rows, space=space)
+        return RoughGram(gram.kernel, gram.X, rows=_Rows(points, memory), space=space)
 
     def times(self, beta: np.ndarray) -> np.ndarray:
         single, used = beta.astype(np.float32), np.flatnonzero(beta)

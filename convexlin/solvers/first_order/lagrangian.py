@@ -50,12 +50,15 @@ class Lagrangian:
 
         b = place.xp.reshape(place.put(start.b), (1,))
         self.theta = place.xp.concat([place.put(start.w), b][: 1 + spec.intercept])
-        self._adopt([term.place_at(*self._parts(self.theta)) for term in self.terms])
+        self._place()
         self.rounds = 0
         """How often the multipliers have been updated."""
 
     def _parts(self, theta: Array) -> tuple[Array, Array]:
         return (theta[:-1], theta[-1]) if self.spec.intercept else (theta, 0.0)
+
+    def _place(self) -> None:
+        self._adopt([term.place_at(*self._parts(self.theta)) for term in self.terms])
 
     def _adopt(self, states: list[State]) -> None:
         """Add up the terms, and read their scalars in one synchronization."""
@@ -74,8 +77,9 @@ class Lagrangian:
             lost = centred @ centred / (4 * ridge)
         elif not spec.unpenalized:
             lost = xp.max(abs(centred)) * xp.sum(abs(w))
-        self.value, self._gap, self._drift, self._lost, self._curved = read(
-            value, gap, drift, lost, self.loss.total_curvature
+        count = xp.astype(xp.asarray(self.loss.curved_rows), xp.float64)
+        self.value, self._gap, self._drift, self._lost, self._curved, self._count = read(
+            value, gap, drift, lost, self.loss.total_curvature, count
         )
 
     def _precondition(self) -> None:
@@ -91,7 +95,12 @@ class Lagrangian:
         if spec.loss.smooth and self._curved:
             prior = 1e-9 * self._damping * self._curved
         curvature = Curvature(
-            self.loss.h, self._curved, diagonal + prior * self._variance, prior, extra
+            self.loss.h,
+            self._curved,
+            round(self._count),
+            diagonal + prior * self._variance,
+            prior,
+            extra,
         )
         self._preconditioner = precondition(spec, curvature, self.budget)
 
@@ -143,6 +152,11 @@ class Lagrangian:
                     memory.clear()
             direction = memory.direction(self.gradient, self._preconditioner.apply)
             (slope,) = read(self.gradient @ direction)
+            distance = math.sqrt(abs(slope)) if self._all_smooth else abs(slope) + self._gap
+            if self.loss.single and self.loss.single.is_stale(distance, t == 0 or waited > 15):
+                self._place()
+                record, waited, t = math.inf, 0, 1.0
+                continue
             if not math.isfinite(slope + self.value):
                 return
             size = abs(self.value) or 1e-300

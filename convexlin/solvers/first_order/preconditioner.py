@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from convexlin.arrays import threads
-from convexlin.arrays.backend import Array, difference, indicator, read
+from convexlin.arrays.backend import Array, difference, read
 from convexlin.arrays.linalg import add_diagonal, positive_solver
 from convexlin.arrays.matrix import Dense, Matrix, cross
 from convexlin.arrays.rows import Block, Vector
@@ -32,10 +32,11 @@ class Preconditioner(NamedTuple):
 
 
 class Curvature(NamedTuple):
-    """h with its sum, the diagonal p, the same for b, and rows that side constraints add."""
+    """h with its sum and its count of nonzeros, p, the same for b, and the rows of constraints."""
 
     h: Vector
     total: float
+    curved: int
     diagonal: Array
     intercept: float
     extra: Array | None
@@ -51,7 +52,7 @@ def precondition(spec: Spec, curvature: Curvature, budget: Budget) -> Preconditi
     rows, d = spec.rows, spec.rows.d
     step_work = 8 * rows.entries * (4 if rows.is_sparse else 1) + 1000 * rows.n + 1e7
     limit = min(budget.square(0.15), 1500 if rows.is_sparse else 4000)
-    curved = round(rows.sums(lambda _, h: [indicator(h > 0)], curvature.h)[0])
+    curved = curvature.curved
     if min(d, curved) > limit:
         return Preconditioner(_diagonal(spec, curvature, budget), 20.0, False)
     wanted = max(8 * d, _FREE_WORK / (d * rows.longest_row + 1))

@@ -11,6 +11,7 @@ import numpy as np
 from convexlin.arrays.backend import Array
 from convexlin.arrays.rows import Block, Rows
 from convexlin.arrays.sampling import scattered
+from convexlin.kernels.single import SingleGram, lifted
 from convexlin.solvers.budget import Budget
 from convexlin.solvers.first_order.kernel import kernel_lagrangian
 from convexlin.solvers.first_order.lagrangian import Lagrangian
@@ -50,12 +51,18 @@ def _settle_all_columns(spec: Spec, start: Point | None, budget: Budget) -> Poin
 
 def _kernel(spec: Spec, budget: Budget, start: Point | None) -> Iterator[Point]:
     assert spec.gram
-    n = spec.rows.n
-    if spec.piecewise_linear and n > min(_WHOLE_KERNEL, budget.square(0.5)) and not spec.fold:
-        for point in working_set(spec, start, settle, budget.square(0.5), budget, patience=5):
+    n, side = spec.rows.n, budget.square(0.5)
+    if spec.piecewise_linear and n > min(_WHOLE_KERNEL, side) and not spec.fold:
+        if spec.rows.place.is_accelerator and (points := lifted(spec.gram)) is not None:
+            search = replace(spec, gram=SingleGram(spec.gram.kernel, spec.gram.X, points=points))
+            for point in working_set(search, start, settle, side, budget, patience=2):
+                yield replace(start := point, estimate=max(point.estimate, 10 * budget.tol))
+                if point.estimate < max(1e-3, budget.tol):
+                    break
+        for point in working_set(spec, start, settle, side, budget, patience=5):
             yield (start := point)
         # It stalls if too few rows fit. Steps on all rows are slower, but need no block of K.
-    if n <= budget.square(0.5):
+    if n <= side:
         spec = replace(spec, gram=spec.gram.held())
     centred, restore = centred_kernel(spec) if spec.gram and spec.gram.conditional else (spec, None)
     points = kernel_lagrangian(centred, start, budget)

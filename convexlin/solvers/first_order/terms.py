@@ -14,6 +14,7 @@ import numpy as np
 
 from convexlin.arrays.backend import Array, clip, indicator
 from convexlin.arrays.rows import Block, Vector
+from convexlin.arrays.single import Single
 from convexlin.losses.base import Loss, value_and_gap
 from convexlin.spec import Spec
 
@@ -55,7 +56,8 @@ class LossTerm:
         self.rows, self.loss = spec.rows, spec.loss
         self.centre, self.sigma = centre, sigma
         self.z = self.dz = self.u = self.h = centre
-        self.total_curvature: Array = 0.0
+        self.total_curvature = self.curved_rows = 0.0
+        self.single = Single.of(spec.rows)
         self._ahead: tuple[list[Array], list[Vector]] | None = None
 
     def _evaluate(self, block: Block, z: Array, centre: Array) -> tuple[list[Array], list[Array]]:
@@ -69,14 +71,16 @@ class LossTerm:
             value, gap = (c @ part for part in value_and_gap(self.loss, z, y, u))
             drift = c @ (u - centre) ** 2 / self.sigma
         pull, h = c * u, c * h
-        return [X.transposed_times(pull), xp.sum(pull), value, gap, drift, xp.sum(h)], [z, u, h]
+        gradient, curved = (self.single or X).transposed_times(pull), xp.count_nonzero(h > 0)
+        return [gradient, xp.sum(pull), value, gap, drift, xp.sum(h), curved], [z, u, h]
 
     def _adopt(self, result: tuple[list[Array], list[Vector]]) -> State:
-        (*state, self.total_curvature), (self.z, self.u, self.h, *_) = result
+        (*state, self.total_curvature, self.curved_rows), (self.z, self.u, self.h, *_) = result
         self._ahead = None
         return State(*state)
 
     def place_at(self, w: Array, b: Array) -> State:
+        """Compute the scores and the gradient afresh, in float64."""
         zero = not self.rows.place.xp.any(w != 0)
 
         def evaluate(block: Block, centre: Array) -> tuple[list[Array], list[Array]]:
@@ -87,11 +91,11 @@ class LossTerm:
     def aim(self, dw: Array, db: Array) -> None:
         """A smooth loss usually takes the full step, so it is evaluated there in the same pass."""
         if not self.loss.smooth:
-            self.dz = self.rows.map(lambda block: block.X.times(dw) + db)
+            self.dz = self.rows.map(lambda block: (self.single or block.X).times(dw) + db)
             return
 
         def look_ahead(block: Block, z: Array) -> tuple[list[Array], list[Array]]:
-            dz = block.X.times(dw) + db
+            dz = (self.single or block.X).times(dw) + db
             state, vectors = self._evaluate(block, z + dz, z)
             return [*state, (block.c * vectors[1]) @ dz, vectors[2] @ dz**2], [*vectors, dz]
 
