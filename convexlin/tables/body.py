@@ -18,6 +18,8 @@ _TOTAL = re.compile(
     r"(grand |sub)?totals?|sum|mean|average|summe|gesamt|totale|totaal|somme|итого|合计|合計"
 )
 _FOOTER_ROWS = 10
+#: In fewer rows than this, a column of data may well rise by chance, as row numbers do.
+_RISING_ROWS = 5
 
 
 def build_table(
@@ -32,6 +34,11 @@ def build_table(
         )
     if any(kind(name) == Kind.NUMBER for name in header.names or ()):
         notes.append("The header has numbers among its names (--no-header reads it as data).")
+    elif header.doubtful:
+        notes.append(
+            f"Took row {header.doubtful}, which starts {listing((header.names or [])[:4])}, as "
+            "the column names, though it could be data (--no-header reads it so)."
+        )
     filled = _filled(frame)
     keep = np.asarray(filled.any(axis=1))
     for rows in options.dropped_ranges():
@@ -47,7 +54,7 @@ def build_table(
         raise InputError("The file has no rows of data, only a header or notes.")
     if not keep.all():
         frame, filled = frame[keep], filled[keep]
-    names = _align(header.names, frame, filled)
+    names = _align(header.names, frame, filled, notes)
     used = [column for column in frame if filled[:, column].any() or (names and names[column])]
     kept_names = None if names is None else [names[column] for column in used]
     return labelled(frame[used].infer_objects(), kept_names, format, notes)
@@ -82,13 +89,28 @@ def _asides(
     names = [fold(name) for name in (header.names or [])[used[0] :] if name]
     if _is_text(frame[used[0]]):
         first = frame[used[0]].astype("string").str.strip("\ufeff ").str.lower()
-        suspects = first.str.startswith(("#", "```")) | first.isin(names[:1])
+        suspects = first.str.startswith(("#", "```")) | first.isin(names)
+        reordered, categories = [], set()
         for position in np.flatnonzero(suspects.to_numpy(bool, na_value=False) & keep)[:10_000]:
             row = row_at(position)
-            if [fold(cell) for cell in row.cells if cell] == names and len(names) > 1:
+            cells = [fold(cell) for cell in row.cells if cell]
+            if cells == names and len(names) > 1:
                 asides[position] = Kind.WORD in row.kinds.values()
             elif row.is_comment:
                 asides[position] = len(row.kinds) == 1 or row.cells[0].startswith("# ")
+            elif len(names) > 1 and sorted(cells) == sorted(names):
+                reordered += [row] * (Kind.WORD in row.kinds.values())
+            else:
+                categories.add(fold(row.cells[0]))
+        for row in reordered:
+            if fold(row.cells[0]) not in categories:
+                raise InputError(
+                    f"Row {row.number} repeats the column names in another order, "
+                    f"{listing(row.cells)}, but a file holds one table. Put the columns below it "
+                    f"in the order of the header, or pass --drop-rows {row.number}-"
+                    f"{frame.index[-1]}.",
+                    row=int(row.number),
+                )
 
     asides |= summing_rows(frame, keep & ~asides)
     tail = np.flatnonzero(keep & ~asides)[-_FOOTER_ROWS - 1 :]
@@ -116,16 +138,28 @@ def _stands_out(column: pd.Series, text: str, has_gaps: bool) -> bool:
     return has_gaps or fold(text) not in ("mean", "average") or cells.is_unique
 
 
-def _align(names: list[str] | None, frame: pd.DataFrame, filled: np.ndarray) -> list[str] | None:
+def _align(
+    names: list[str] | None, frame: pd.DataFrame, filled: np.ndarray, notes: list[str]
+) -> list[str] | None:
     """One name for each column. Cells that stick out to the right are an error."""
     counts = filled.sum(axis=0)
     width = int(np.flatnonzero(counts)[-1]) + 1
-    if names is not None and width == len(names) + 1 > 2 and filled[:, width - 1].mean() > 0.5:
-        # R's write.table gives the row names no header.
-        numbers = pd.to_numeric(frame[0], errors="coerce")
-        ordered = numbers.is_monotonic_increasing and not (numbers % 1).any()
-        if frame[0].is_unique and (ordered or numbers.isna().all()):
+    last_name = max((column for column, name in enumerate(names or [], 1) if name), default=0)
+    # R's write.table gives the row names no header.
+    one_short = width == last_name + 1 > 1 and filled[:, width - 1].mean() > 0.5
+    if names and one_short and width > 2 and _names_rows(frame[0]):
+        start = listing(frame[0].head(3).tolist())
+        if len(names) < width:
             names = ["", *names]
+            notes.append(
+                f"The rows have one more cell than the header, so the first ({start}) was taken "
+                "as a row name, as R writes it. If it is data, name every column in the header."
+            )
+        elif names[0]:  # a spreadsheet pads the header, which hides the end that lacks a name
+            notes.append(
+                f"The last column has no name. If {names[0]!r} ({start}) holds row names, as R "
+                "writes them, move the names one cell to the right."
+            )
     expected = len(names or [])
     if not any(names or []):
         expected = int(np.flatnonzero(counts >= min(len(frame) / 2, counts.max())).max()) + 1
@@ -133,10 +167,21 @@ def _align(names: list[str] | None, frame: pd.DataFrame, filled: np.ndarray) -> 
         position = int(np.argmax(filled[:, expected:].any(axis=1)))
         last = int(np.flatnonzero(filled[position])[-1])
         row = int(frame.index[position])
+        unnamed = " If a column has no name, as with R's row names, add one to the header."
         raise InputError(
             f"Row {row} has {last + 1} cells, ending in {quoted(frame.iat[position, last])}, but "
             f"the table has {counted(expected, 'column')}. Put quotes around cells that contain "
-            f"the delimiter, or pass --delimiter, --header-row or --drop-rows {row}.",
+            f"the delimiter, or pass --delimiter, --header-row or --drop-rows {row}."
+            + (unnamed if one_short else ""),
             row=row,
         )
     return None if names is None else names + [""] * (frame.shape[1] - len(names))
+
+
+def _names_rows(column: pd.Series) -> bool:
+    """Whether a column could be row names: distinct words, or whole numbers that rise."""
+    numbers = pd.to_numeric(column, errors="coerce")
+    rising = numbers.is_monotonic_increasing and not (numbers % 1).any()
+    if rising and len(column) < _RISING_ROWS:
+        rising = numbers.iloc[0] in (0, 1) and (numbers.diff().iloc[1:] == 1).all()
+    return column.is_unique and bool(rising or numbers.isna().all())

@@ -49,6 +49,8 @@ class Header:
     names: list[str] | None
     #: The number of the first row below the titles, names and units.
     start: int
+    #: The number of the row of names, if that row could as well be data.
+    doubtful: int | None = None
 
 
 @dataclass(frozen=True)
@@ -150,7 +152,18 @@ def find_header(
     names = list(header.cells)
     # numpy.savetxt writes its header as a comment.
     names[0] = re.sub(r"^# (?!of )", "", names[0])
-    return Header(names, last.number + 1)
+    doubtful = options.header_row is None and _may_be_data(header, pattern, expected)
+    return Header(names, last.number + 1, header.number if doubtful else None)
+
+
+def _may_be_data(header: Row, pattern: _Pattern, expected: Expected) -> bool:
+    """Whether neither a model's names nor the rows below show that a row of words is a header."""
+    words = {fold(cell) for cell in header.cells if cell}
+    if words & (expected.names - expected.categories):
+        return False
+    below = [r for r in pattern.rows if r.number > header.number and r.cells != header.cells]
+    pairs = (pair for row in below for pair in zip(header.cells, row.cells, strict=False))
+    return not pattern.valued or any(name and name == cell for name, cell in pairs)
 
 
 def _choose(rows: list[Row], pattern: _Pattern, expected: Expected) -> Row | None:
