@@ -22,6 +22,10 @@ def read_classes(y: Any, n: int) -> tuple[np.ndarray, np.ndarray]:
         _require_sortable(labels)
     elif labels.dtype.kind in "fc":
         validate.vector(labels, "y", n)
+        if isinstance(y, list | tuple) and np.abs(labels).max() >= 2**53:
+            given = np.array(y, dtype=object).ravel()  # NumPy makes floats of 1 and 2**63 + 1
+            if any(isinstance(label, int) and abs(label) > 2**53 for label in given):
+                labels = given
     others = labels[labels != labels[0]]
     if others.size and (others == others[0]).all():  # two classes need no sort of n labels
         return labels, np.sort(np.concatenate([labels[:1], others[:1]]))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -65,6 +66,8 @@ def _declare(
     choice = choice or _guess(arguments, data, output)
     _require_target(choice, data, labels is not None)
     output.record(model=choice.name)
+    if y is not None and y.dtype.kind == "O" and not choice.classifies:
+        y = y.astype(float)  # integers beyond int64
 
     gamma = 1.0
     # A kernel on streamed data is about to be refused, so that is not read for a width.
@@ -95,7 +98,7 @@ def _guess(arguments: argparse.Namespace, data: Dataset, output: Output) -> Choi
 def _require_target(choice: Choice, data: Dataset, split: bool) -> None:
     """The same rules as the model's own, but in terms of the file and the flags."""
     target, classes = data.summary.target, data.summary.classes
-    numeric = data.y is not None and data.y.dtype.kind in "biuf"
+    numeric = data.y is not None and data.y.dtype.kind != "U"
     if not choice.classifies:
         if split:
             raise InputError(
@@ -125,9 +128,14 @@ def _one_against_rest(data: Dataset, wanted: str) -> tuple[np.ndarray, list[Any]
     assert data.y is not None
     present = _distinct(data)
     label: Any = None
-    if data.y.dtype.kind not in "biuf":
+    number = (
+        int(wanted)
+        if re.fullmatch("-?[0-9]{1,309}", wanted)
+        else pd.to_numeric(wanted, errors="coerce")
+    )
+    if data.y.dtype.kind == "U":
         label = match_name(wanted, present)
-    elif (number := pd.to_numeric(wanted, errors="coerce")) in present:
+    elif number in present:
         label = present[present.index(number)]
     if label is None or len(present) < 2:
         raise InputError(

@@ -83,7 +83,10 @@ def read_arrow(data: bytes, format: str) -> Table:
     """Read a "Parquet" or "Feather" file."""
     reader = require(f"pyarrow.{format.lower()}", extra="files", purpose=f"Reading {format}")
     with reading(f"{format} file"):
-        frame = reader.read_table(io.BytesIO(data), use_threads=False).to_pandas(use_threads=False)
+        table = reader.read_table(io.BytesIO(data), use_threads=False)
+        # By default a gap turns integers into floats, which would merge long identifiers.
+        exact = {"int64": pd.Int64Dtype(), "uint64": pd.UInt64Dtype()}
+        frame = table.to_pandas(use_threads=False, types_mapper=lambda each: exact.get(str(each)))
     if any(name is not None for name in frame.index.names):
         frame = frame.reset_index(allow_duplicates=True)
     return _from_frame(frame, list(frame.columns), format)

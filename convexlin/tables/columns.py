@@ -5,6 +5,7 @@ from __future__ import annotations
 import numbers
 import re
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 from decimal import Decimal
 
@@ -66,6 +67,24 @@ def as_numbers(table: Table, name: str, options: ReadOptions) -> np.ndarray:
             row, name, f"it is infinite or above 1.8e308. Correct it, or pass --drop-rows {row}."
         )
     return values
+
+
+def may_be_rounded(values: np.ndarray | pd.Series) -> bool:
+    """Whether some value is too large for float64 to tell it from the next integer."""
+    return bool((np.abs(np.asarray(values)) >= 2**53).any())
+
+
+def exact_targets(values: np.ndarray, written: Iterable[object]) -> np.ndarray:
+    """``values``, or the integers as ``written`` if all are whole and some may be rounded."""
+    if not may_be_rounded(values):
+        return values
+    integers = []
+    for value, cell in zip(values.tolist(), written, strict=True):
+        digits = re.sub("[,.' ]", "", _spell(cell))
+        if not re.fullmatch("-?[0-9]{1,309}", digits) or float(digits) != value:
+            return values
+        integers.append(int(digits))
+    return np.array(integers, np.int64 if max(map(abs, integers)) < 2**63 else object)
 
 
 def as_labels(table: Table, name: str, literal: bool) -> Labels:

@@ -56,8 +56,9 @@ class Summary:
 class Dataset:
     """A file as arrays: ``X`` in float64, dense or CSR, and the ``rows``' numbers in the file.
 
-    ``y`` holds integers if every target is whole, else floats or strings. After `read_features`
-    it is None unless the file has a complete target. ``weights`` is None without such a column.
+    ``y`` holds integers if every target is whole, else floats or strings. Integers beyond int64
+    are Python's own. After `read_features` it is None unless the file has a complete target.
+    ``weights`` is None without such a column.
 
     >>> import io
     >>> from convexlin.tables import read_dataset

@@ -16,6 +16,7 @@ import pandas as pd
 from convexlin.errors import InputError
 from convexlin.tables.body import build_table
 from convexlin.tables.cells import Kind, clean, decimal_evidence, fold, kind, parse_number
+from convexlin.tables.columns import may_be_rounded
 from convexlin.tables.header import Expected, find_header
 from convexlin.tables.options import DELIMITER_NAMES, WHITESPACE, ReadOptions
 from convexlin.tables.table import Table, counted
@@ -60,6 +61,11 @@ def read_delimited(
         )
     if decimal is None and doubtful and "," not in doubtful and delimiter != ";":
         decimal = "."
+    if mark == "," != expected.decimal and len(grid[-1]) == expected.width == 1:
+        notes.append(
+            "Read the commas as decimal marks, which training did not have. If they follow row "
+            "names, add a name for those to the header."
+        )
     width = max([len(header.names or ()), *map(len, sample), 1])
     numeric = {
         column
@@ -70,7 +76,7 @@ def read_delimited(
     # Until the mark is known, cells such as 1.250 stay text, for their column to decide.
     as_text = (decimal is None and doubtful is not None) or decimal == delimiter
 
-    def parse(numeric: set[int]) -> pd.DataFrame:
+    def parse(numeric: set[int], as_text: bool = as_text) -> pd.DataFrame:
         stream = io.BytesIO(data)
         stream.seek(len("".join(lines[:skipped]).encode()))
         return _parse(
@@ -87,6 +93,11 @@ def read_delimited(
     # A row of NAs must count as missing values, and not be skipped as a blank row.
     if frame[frame[0].isna()].isna().all(axis=1).any() and _STARTS_MISSING.search(data):
         frame = parse(numeric - {0})
+    # A gap turns integers into floats, which would merge long identifiers.
+    if rounded := [j for j, x in frame.items() if x.dtype.kind == "f" and may_be_rounded(x)]:
+        for column, text in parse(numeric, as_text=True)[rounded].items():
+            if text.dropna().str.fullmatch(r"[+-]?[0-9]+(\.0*)? *").all():
+                frame[column] = text
     if b'"' in data and data.rstrip().count(b"\n") >= skipped + len(frame):
         _refuse_swallowed_rows(frame, delimiter, numeric)
 
@@ -164,6 +175,8 @@ def _sniff(lines: list[str], expected: Expected) -> str:
     """The delimiter that cuts rows evenly, into cells with no other delimiter left in them."""
     lines = [line for line in lines if line.strip() and not line.startswith("# ")]
     if expected.width == 1 and _is_one_column([line.strip('" \n') for line in lines], expected):
+        if row_name := re.match(r'"[^"]*"([,;|\t ]) *\S', lines[-1] if lines else ""):
+            return row_name[1]
         return next((mark for mark in ",;|" if not any(mark in line for line in lines)), "\t")
 
     def score(delimiter: str) -> float:

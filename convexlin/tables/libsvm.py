@@ -5,12 +5,13 @@ from __future__ import annotations
 import io
 import re
 from dataclasses import dataclass
-from itertools import islice
+from itertools import compress, islice
 
 import numpy as np
 from scipy import sparse
 
 from convexlin.errors import InputError
+from convexlin.tables.columns import exact_targets
 from convexlin.tables.options import ReadOptions
 from convexlin.tables.table import cell_error, quoted
 
@@ -31,6 +32,7 @@ class SparseRows:
     y: np.ndarray | None
     rows: np.ndarray
     notes: list[str]
+    lines: list[bytes]
 
     @property
     def uses_zero(self) -> bool:
@@ -48,6 +50,13 @@ class SparseRows:
         X = self.X
         shape = X.shape[0], X.shape[1] - base
         return sparse.csr_matrix((X.data, X.indices - base, X.indptr), shape=shape)
+
+    def targets(self, keep: np.ndarray) -> np.ndarray | None:
+        """The labels of the rows to keep, or None if one of those rows has none."""
+        if self.y is None or np.isnan(self.y[keep]).any():
+            return None
+        written = (line.split(None, 1)[0].decode() for line in compress(self.lines, keep))
+        return exact_targets(self.y[keep], written)
 
     def row_of(self, entry: int) -> int:
         return int(self.rows[np.searchsorted(self.X.indptr, entry, side="right") - 1])
@@ -89,7 +98,7 @@ def read_libsvm(data: bytes, options: ReadOptions, notes: list[str]) -> SparseRo
     if parsed is None:
         raise _first_fault(lines, rows)
     X, y = parsed
-    result = SparseRows(X, y if has_labels else None, rows, notes)
+    result = SparseRows(X, y if has_labels else None, rows, notes, lines)
     if np.isinf(X.data).any():
         entry = int(np.argmax(np.isinf(X.data)))
         raise cell_error(result.row_of(entry), str(X.indices[entry]), "it is infinite. Correct it.")

@@ -9,7 +9,13 @@ import numpy as np
 
 from convexlin.errors import InputError
 from convexlin.tables.cells import fold
-from convexlin.tables.columns import as_labels, as_numbers, category_key, holds_percentages
+from convexlin.tables.columns import (
+    as_labels,
+    as_numbers,
+    category_key,
+    exact_targets,
+    holds_percentages,
+)
 from convexlin.tables.dataset import Dataset, build_dataset, complete_columns, complete_sparse
 from convexlin.tables.encoding import Column, Encoding, apply_scaling, assemble
 from convexlin.tables.formats import load
@@ -94,7 +100,7 @@ def _from_sparse(content: SparseRows, encoding: Encoding, options: ReadOptions) 
         notes.append(f"Ignored indices above {width - 1 + base}, which training never saw.")
     X.resize(X.shape[0], width)
     keep = complete_sparse(X, None, content.rows, base, options, notes)
-    y = None if content.y is None or np.isnan(content.y[keep]).any() else content.y[keep]
+    y = content.targets(keep)
     X = apply_scaling(encoding, X if keep.all() else X[keep])
     return build_dataset(X, y, None, content.rows, keep, encoding, "LIBSVM", notes)
 
@@ -112,7 +118,7 @@ def _from_table(table: Table, encoding: Encoding, options: ReadOptions) -> Datas
 
     values = {}
     for column in encoding.columns:
-        values[found[column.name]] = _encode(table, found[column.name], column, options)
+        values[found[column.name]] = _encode(table, found[column.name], column, encoding, options)
     rows = table.frame.index.to_numpy()
     keep = complete_columns(values, rows, options, table.notes)
     X = assemble(encoding.columns, [value[keep] for value in values.values()])
@@ -173,7 +179,12 @@ def _by_position(
             f"{len(features)}. Name the target with --target and other extra columns with "
             "--ignore, or a first column that is no row index with --numeric 1."
         )
-    table.notes.append("Matched the columns by position, since one of the files has no names.")
+    order = listing([column.name for column in encoding.columns])
+    table.notes.append(
+        "Matched the columns by position, since one of the files has no names. They must be in "
+        f"the order of training{f' ({order})' * encoding.named}; with a header in both files, any "
+        "order will do."
+    )
     return fits[0] | ({label: target} if label and target else {})
 
 
@@ -185,7 +196,9 @@ def _wrong_width(width: int, encoding: Encoding) -> InputError:
     )
 
 
-def _encode(table: Table, name: str, column: Column, options: ReadOptions) -> np.ndarray:
+def _encode(
+    table: Table, name: str, column: Column, encoding: Encoding, options: ReadOptions
+) -> np.ndarray:
     if column.categories is None:
         numbers = as_numbers(table, name, options)
         if column.percent and (abs(numbers) > 1).any() and not holds_percentages(table.frame[name]):
@@ -202,18 +215,31 @@ def _encode(table: Table, name: str, column: Column, options: ReadOptions) -> np
     if (unseen := codes == _UNSEEN).any():
         first = int(np.argmax(unseen))
         text = quoted(labels.spellings[labels.codes[first]])
+        hint = _misplaced(labels.spellings, column, encoding)
         if not options.allow_unseen:
             raise cell_error(
                 table.frame.index[first],
                 name,
                 f"{text} did not occur in training, which had {listing(column.categories)}. "
-                "Correct it, or pass --allow-unseen to encode it as none of them.",
+                "Correct it, or pass --allow-unseen to encode it as none of them." + hint,
             )
         table.notes.append(
             f"Column {name!r} has unseen categories, such as {text}, in "
-            f"{counted(int(unseen.sum()), 'row')}; they were encoded as zeros."
+            f"{counted(int(unseen.sum()), 'row')}; they were encoded as zeros.{hint}"
         )
     return codes
+
+
+def _misplaced(texts: list[str], column: Column, encoding: Encoding) -> str:
+    """A remark, if some other column of training has all these categories."""
+    found = set(map(fold, texts))
+    for other in filter(None, (*encoding.columns, encoding.target)):
+        if other is not column and found <= set(map(fold, other.categories or ())):
+            return (
+                f" These values fit training's {other.name!r} rather than its {column.name!r}: "
+                "if the columns are in another order, put them in that of training."
+            )
+    return ""
 
 
 def _target(
@@ -223,7 +249,7 @@ def _target(
     try:
         if column is None or column.categories is None:
             y = as_numbers(table, name, options)[keep]
-            return None if np.isnan(y).any() else y
+            return None if np.isnan(y).any() else exact_targets(y, table.frame[name][keep])
         labels = as_labels(table, name, column.literal)
     except InputError:
         table.notes.append(f"Ignored the target {name!r}, which is not like that of training.")

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from convexlin.errors import InputError
-from convexlin.tables.columns import holds_percentages
+from convexlin.tables.columns import exact_targets, holds_percentages
 from convexlin.tables.dataset import Dataset, build_dataset, complete_columns, complete_sparse
 from convexlin.tables.encoding import Column, Encoding, Matrix, apply_scaling, assemble, fit_scaling
 from convexlin.tables.formats import load
@@ -47,8 +47,7 @@ def _from_sparse(content: SparseRows, options: ReadOptions) -> Dataset:
         notes.append(f"Feature indices start at {base} (--index-base changes that).")
     X = content.features(base)
     keep = complete_sparse(X, y, content.rows, base, options, notes)
-    if not keep.all():
-        X, y = X[keep], y[keep]
+    X, y = X if keep.all() else X[keep], content.targets(keep)
     X, encoding = _standardized(X, Encoding(X.shape[1], index_base=base), options, notes)
     return build_dataset(X, y, None, content.rows, keep, encoding, "LIBSVM", notes)
 
@@ -56,7 +55,7 @@ def _from_sparse(content: SparseRows, options: ReadOptions) -> Dataset:
 def _from_table(table: Table, options: ReadOptions) -> Dataset:
     notes, rows = table.notes, table.frame.index.to_numpy()
     if not table.named:
-        notes.append("The columns have no names, so they go by number.")
+        notes.append("The columns have no names, so they go by number (--header-row changes that).")
     categorical = set(table.find_all(options.categorical, "--categorical"))
     features, target, weights = choose_roles(table, options)
     if table.frame[target].isna().all():
@@ -109,8 +108,10 @@ def _from_table(table: Table, options: ReadOptions) -> Dataset:
         table.decimal,
     )
     X, encoding = _standardized(X, encoding, options, notes)
-    classes = columns[target].categories
-    y = np.array(classes)[values[target]] if classes else np.array(values[target])
+    if classes := columns[target].categories:
+        y = np.array(classes)[values[target]]
+    else:
+        y = exact_targets(np.array(values[target]), table.frame[target][keep])
     sample_weight = np.array(values[weights]) if weights else None
     return build_dataset(X, y, sample_weight, rows, keep, encoding, table.format, notes)
 
