@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, ClassVar, Self
 
@@ -82,6 +82,7 @@ class ConvexClassifier(ClassifierMixin, ConvexEstimator):
         else:
             parts = self._fit_pairs(recipe, X, codes, weights)
         self.n_iter_ = np.array([part.iterations for part in parts.values()], dtype=np.int32)
+        self._keep_more(list(parts.values()))
         scheme = "one against one: " * (len(parts) > 1)
         self._record(scheme + recipe.describe(self._multinomial), parts)
         return self
@@ -134,6 +135,9 @@ class ConvexClassifier(ClassifierMixin, ConvexEstimator):
 
     def _class_weights(self, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
         return conventions.class_weights(self.class_weight, self.classes_, y, weights)
+
+    def _keep_more(self, parts: Sequence[Part]) -> None:
+        """Attributes that only scikit-learn's estimator of the same name has."""
 
     def _scores(self, X: Any) -> np.ndarray:
         X = self._new_data(X)
@@ -198,6 +202,6 @@ class ConvexClassifier(ClassifierMixin, ConvexEstimator):
             fit = self._solve(declare(replace(recipe, penalty=L2(1e-8 * recipe.C * size))))
         reason = (
             "The classes are separated, so the unpenalized loss has no minimizer. A tiny L2 "
-            "penalty has kept the coefficients finite. Add a penalty, for example C=1.0."
+            "penalty has kept the coefficients finite. Add a penalty, such as the default one."
         )
         return Fit(fit.solution, Certificate(0.0, fit.certificate.upper, self.tol), reason)

@@ -80,16 +80,23 @@ def linear_svc(estimator: Any) -> Recipe:
 
 
 def logistic_regression(estimator: Any) -> Recipe:
-    """The older ``penalty`` overrules ``l1_ratio`` where it is given."""
+    """``C`` weighs the summed loss, or else ``alpha`` the penalty, so that alpha = 1 / C.
+
+    The older ``penalty`` overrules ``l1_ratio`` where it is given.
+    """
     kind, ratio = getattr(estimator, "penalty", "deprecated"), estimator.l1_ratio
     if kind is not None:
         validate.choice(kind, "penalty", ("l1", "l2", "elasticnet", "deprecated"))
         ratio = {"l1": 1.0, "l2": 0.0, "deprecated": ratio or 0.0}.get(kind, ratio)
-    C = validate.number(estimator.C, "C", closed="]")
-    penalty = None
-    if kind is not None and math.inf > C:
-        ratio = validate.number(ratio, "l1_ratio", high=1.0, closed="[]")
-        penalty = ElasticNet(ratio, (1 - ratio) / 2)
+    C = validate.number(_parameter(estimator, "C", 1.0), "C", closed="]")
+    alpha = validate.number(_parameter(estimator, "alpha", 1.0), "alpha", closed="[")
+    if C != 1 and alpha != 1:
+        raise InputError(
+            f"C={C:g} and alpha={alpha:g} both set the penalty's strength, as alpha = 1 / C. "
+            "Pass one of them.",
+            argument="alpha",
+        )
+    penalty = _mixed(alpha, ratio) if kind is not None and alpha and math.inf > C else None
     return Recipe(
         Logistic(),
         penalty,
@@ -113,20 +120,19 @@ def ridge(estimator: Any, targets: int) -> list[Recipe]:
 def elastic_net(estimator: Any, weights: np.ndarray) -> Recipe:
     """The squares are averaged and halved, so only the ratios of the weights matter."""
     alpha = validate.number(estimator.alpha, "alpha", closed="[")
-    ratio = validate.number(estimator.l1_ratio, "l1_ratio", high=1.0, closed="[]")
     return Recipe(
         Squared(),
-        ElasticNet(alpha * ratio, alpha * (1 - ratio) / 2),
+        _mixed(alpha, estimator.l1_ratio),
         0.5 / float(weights.sum()),
         intercept=_intercept(estimator),
         constraints=_constraints(estimator),
-        name="lasso" if ratio == 1 else "elastic net",
+        name="lasso" if estimator.l1_ratio == 1 else "elastic net",
     )
 
 
 def poisson(estimator: Any, weights: np.ndarray) -> Recipe:
-    """Half the deviance is averaged, and ``alpha`` weighs half the squared norm."""
-    penalty = L2(estimator.alpha / 2)
+    """Half the deviance is averaged, and the penalty is that of `elastic_net`."""
+    penalty = _mixed(estimator.alpha, _parameter(estimator, "l1_ratio", 0.0))
     return Recipe(Poisson(), penalty, 1 / float(weights.sum()), intercept=_intercept(estimator))
 
 
@@ -144,6 +150,18 @@ def kernel_ridge(estimator: Any, n_features: int, targets: int) -> list[Recipe]:
         Recipe(Squared(), L2(alpha), *rest, name="kernel ridge regression", assume_psd=True)
         for alpha in _alphas(estimator.alpha, targets, closed="")
     ]
+
+
+def _parameter(estimator: Any, name: str, default: float) -> Any:
+    """A parameter that some versions of scikit-learn lack, or leave at "deprecated"."""
+    value = getattr(estimator, name, default)
+    return default if isinstance(value, str) and value == "deprecated" else value
+
+
+def _mixed(alpha: float, l1_ratio: Any) -> ElasticNet:
+    """alpha (l1_ratio ‖w‖₁ + ½ (1 - l1_ratio) ‖w‖²)."""
+    ratio = validate.number(l1_ratio, "l1_ratio", high=1.0, closed="[]")
+    return ElasticNet(alpha * ratio, alpha * (1 - ratio) / 2)
 
 
 def _named_kernel(name: str, gamma: float, degree: Any, coef0: Any) -> Any:
@@ -177,7 +195,7 @@ def _intercept(estimator: Any) -> bool:
 
 def _constant(estimator: Any) -> float | None:
     """LIBLINEAR has no intercept of its own: it appends a column, and penalizes it."""
-    scaling = estimator.intercept_scaling
+    scaling = _parameter(estimator, "intercept_scaling", 1.0)
     return validate.number(scaling, "intercept_scaling") if _intercept(estimator) else None
 
 

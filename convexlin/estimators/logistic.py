@@ -2,33 +2,46 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from convexlin.estimators import conventions
+from convexlin.estimators.base import Part
 from convexlin.estimators.classifier import ConvexClassifier
 from convexlin.estimators.recipe import Recipe
 
 
 class LogisticRegression(ConvexClassifier):
-    """minimize  C Σ s log-loss + l1_ratio ‖w‖₁ + ½ (1 - l1_ratio) ‖w‖².
+    """minimize  C Σ s log-loss + alpha (l1_ratio ‖w‖₁ + ½ (1 - l1_ratio) ‖w‖²).
 
     This is the problem of `sklearn.linear_model.LogisticRegression`. Its ``solver`` names are
     accepted and mean "auto", except that "liblinear" also penalizes the intercept, as it does
-    there. ``C=np.inf`` or ``penalty=None`` leaves the loss alone.
+    there. Set ``alpha`` or ``C``, not both: alpha = 1 / C gives the same fit. ``alpha=0``,
+    ``C=np.inf`` or ``penalty=None`` leaves the loss alone.
 
     >>> fit = LogisticRegression(C=15 / 22 * np.log(2)).fit([[0], [1], [3], [4]], [0, 0, 1, 1])
     >>> fit.predict_proba([[0]]).round(6)
     array([[0.8, 0.2]])
     """
 
-    _their_solvers = ("lbfgs", "liblinear", "newton-cg", "newton-cholesky", "sag", "saga")
+    _their_solvers = (
+        "lbfgs",
+        "liblinear",
+        "newton-cd",
+        "newton-cd-gram",
+        "newton-cg",
+        "newton-cholesky",
+        "sag",
+        "saga",
+    )
 
     def __init__(
         self,
         penalty: str | None = "deprecated",
         *,
+        alpha: float = 1.0,
         C: float = 1.0,
         l1_ratio: float | None = 0.0,
         dual: bool = False,
@@ -45,7 +58,7 @@ class LogisticRegression(ConvexClassifier):
         constraints: Any = (),
         device: Any = None,
     ) -> None:
-        self.penalty, self.C, self.l1_ratio = penalty, C, l1_ratio
+        self.penalty, self.alpha, self.C, self.l1_ratio = penalty, alpha, C, l1_ratio
         self.fit_intercept, self.intercept_scaling = fit_intercept, intercept_scaling
         self.class_weight, self.constraints, self.verbose = class_weight, constraints, verbose
         self.solver, self.tol, self.max_iter, self.device = solver, tol, max_iter, device
@@ -56,6 +69,9 @@ class LogisticRegression(ConvexClassifier):
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_class = not self.constraints and self.solver != "liblinear"
         return tags
+
+    def _keep_more(self, parts: Sequence[Part]) -> None:
+        self.solver_ = parts[0].solver
 
     @property
     def _logistic(self) -> bool:

@@ -1,6 +1,7 @@
 """`certify` judges the problem that an estimator really solves, and no other."""
 
 import copy
+import inspect
 
 import numpy as np
 import pandas as pd
@@ -12,11 +13,12 @@ from sklearn.linear_model import (
     Lasso,
     LinearRegression,
     LogisticRegression,
+    LogisticRegressionCV,
     MultiTaskLasso,
     PoissonRegressor,
     Ridge,
 )
-from sklearn.metrics import mean_poisson_deviance
+from sklearn.metrics import log_loss, mean_poisson_deviance
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
@@ -41,6 +43,18 @@ THREE = np.digitize(REAL, np.quantile(REAL, [0.2, 0.5]))
 WEIGHTS = RNG.integers(0, 4, 70).astype(float)
 TIGHT = {"tol": 1e-11, "max_iter": 10**6}
 
+
+def takes(kind, name):
+    return name in inspect.signature(kind).parameters
+
+
+def needs(kind, name):
+    return pytest.mark.skipif(not takes(kind, name), reason=f"{kind.__name__} has no {name}")
+
+
+MIXED = {"l1_ratio": 0.5} | (
+    {"penalty": "elasticnet"} if takes(LogisticRegression, "penalty") else {}
+)
 CONVERGED = [
     (SVC(class_weight="balanced", **TIGHT), TWO, "Gaussian"),
     (SVC(kernel="poly", degree=2, C=0.5, **TIGHT), THREE, "one against one"),
@@ -53,7 +67,7 @@ CONVERGED = [
     (LogisticRegression(solver="liblinear", **TIGHT), TWO, "penalized intercept"),
     (LogisticRegression(C=np.inf, **TIGHT), THREE, "multinomial"),
     (LogisticRegression(C=3, class_weight={1: 2}, **TIGHT), THREE, "multinomial"),
-    (LogisticRegression("elasticnet", l1_ratio=0.5, solver="saga", **TIGHT), THREE, "0.25 ‖w‖²"),
+    (LogisticRegression(solver="saga", **MIXED, **TIGHT), THREE, "0.25 ‖w‖²"),
     (LinearRegression(), TARGETS, "for each target: least squares"),
     (LinearRegression(positive=True), -REAL, "NonNegative"),
     (Ridge(alpha=np.array([1.0, 9.0])), TARGETS, "9 ‖w‖²"),
@@ -62,6 +76,7 @@ CONVERGED = [
     (KernelRidge(), REAL, "no intercept"),
     (KernelRidge(kernel="rbf", alpha=0.3), TARGETS, "Gaussian"),
     (KernelRidge(kernel="laplacian"), REAL, "kernel function"),
+    (estimators.LogisticRegression(alpha=4, l1_ratio=0.25), THREE, "+ ‖w‖₁ + 1.5 ‖w‖²"),
     (estimators.SVC(), THREE, "Gaussian"),
     (estimators.Lasso(0.1, constraints=cl.constraints.Bounds(-0.2, 0.2)), REAL, "Bounds"),
 ]
@@ -91,6 +106,49 @@ def test_upper_is_the_documented_objective():
     slack = np.maximum(0, 1 - np.where(TWO == "yes", 1, -1) * svc.decision_function(X))
     expected = 2 * slack @ slack + (np.sum(svc.coef_**2) + (svc.intercept_[0] / 4) ** 2) / 2
     assert certify(svc, X, TWO).upper == pytest.approx(expected, rel=1e-12)
+
+
+@needs(LogisticRegression, "alpha")
+@pytest.mark.parametrize("y", [TWO, THREE], ids=["binary", "multinomial"])
+@pytest.mark.parametrize("weighted", [False, True], ids=["plain", "weighted"])
+@pytest.mark.parametrize(("alpha", "ratio"), [(3, 0), (3, 0.4), (3, 1), (0, 0.4)])
+def test_alpha_weighs_the_penalty_against_the_summed_loss(alpha, ratio, weighted, y):
+    weights, class_weight = (WEIGHTS, {y[0]: 2.5}) if weighted else (None, None)
+    fit = LogisticRegression(alpha=alpha, l1_ratio=ratio, class_weight=class_weight, **TIGHT)
+    found = certify(fit.fit(X, y, weights), X, y, weights)
+    s = WEIGHTS * np.where(y == y[0], 2.5, 1) if weighted else None
+    loss = log_loss(y, fit.predict_proba(X), sample_weight=s, normalize=False)
+    penalty = ratio * np.abs(fit.coef_).sum() + (1 - ratio) * np.sum(fit.coef_**2) / 2
+    assert found.certified
+    assert found.upper == pytest.approx(loss + alpha * penalty, rel=1e-12)
+    assert not certify(fit.set_params(alpha=alpha + 0.1), X, y, weights).certified
+
+
+@pytest.mark.parametrize(
+    ("kind", "known"),
+    [
+        (
+            SVC,
+            "C kernel degree gamma coef0 shrinking probability cache_size class_weight "
+            "decision_function_shape break_ties",
+        ),
+        (LinearSVC, "penalty loss dual C multi_class intercept_scaling class_weight"),
+        (
+            LogisticRegression,
+            "penalty alpha C l1_ratio dual intercept_scaling class_weight multi_class",
+        ),
+        (LinearRegression, "positive"),
+        (Ridge, "alpha positive"),
+        (Lasso, "alpha positive precompute selection"),
+        (ElasticNet, "alpha l1_ratio positive precompute selection"),
+        (PoissonRegressor, "alpha l1_ratio"),
+        (KernelRidge, "alpha kernel gamma degree coef0 kernel_params"),
+    ],
+)
+def test_no_parameter_is_new_to_the_judges(kind, known):
+    """A new one may change the problem. See what it does before you list it."""
+    common = "fit_intercept solver tol max_iter random_state verbose warm_start copy_X n_jobs"
+    assert set(kind().get_params()) <= {*known.split(), *common.split()}
 
 
 def test_pipelines_searches_and_frames():
@@ -126,6 +184,7 @@ def test_a_loose_tolerance_shows_in_the_gap():
         (lambda: certify(make_pipeline(StandardScaler(), Ridge()), X, REAL), "not fitted"),
         (lambda: certify(NuSVC(nu=0.2).fit(X, TWO), X, TWO), "does not know"),
         (lambda: certify(MultiTaskLasso().fit(X, TARGETS), X, TARGETS), "does not know"),
+        (lambda: certify(LogisticRegressionCV(), X, TWO), "does not know"),
         (lambda: certify(LinearSVC(multi_class="crammer_singer").fit(X, TWO), X, TWO), "crammer"),
         (lambda: certify(SVC().fit(X, TWO), X + 1, TWO), "support vectors are not these rows"),
         (lambda: certify(KernelRidge(kernel="rbf").fit(X, REAL), X[:9], REAL[:9]), "X_fit_"),
@@ -139,13 +198,24 @@ def test_refusals(call, message):
         call()
 
 
-@pytest.mark.parametrize("options", [{}, {"alpha": 0}, {"alpha": 0.1, "fit_intercept": False}])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"alpha": 0},
+        {"alpha": 0.1, "fit_intercept": False},
+        pytest.param({"alpha": 0.2, "l1_ratio": 0.4}, marks=needs(PoissonRegressor, "l1_ratio")),
+        pytest.param({"alpha": 0.2, "l1_ratio": 1}, marks=needs(PoissonRegressor, "l1_ratio")),
+    ],
+)
 def test_poisson_regression(options):
     counts = np.random.default_rng(1).poisson(np.exp(X[:, 0] / 2))
     fit = PoissonRegressor(**options, **TIGHT).fit(X, counts, WEIGHTS)
     found = certify(fit, X, counts, WEIGHTS)
     deviance = mean_poisson_deviance(counts, fit.predict(X), sample_weight=WEIGHTS)
+    ratio = options.get("l1_ratio", 0)
+    penalty = ratio * np.abs(fit.coef_).sum() + (1 - ratio) * fit.coef_ @ fit.coef_ / 2
     assert found.certified
-    assert found.upper == pytest.approx((deviance + fit.alpha * fit.coef_ @ fit.coef_) / 2)
+    assert found.upper == pytest.approx(deviance / 2 + fit.alpha * penalty)
     fit.coef_ *= 1.1
     assert not certify(fit, X, counts, WEIGHTS).certified

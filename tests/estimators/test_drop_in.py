@@ -35,10 +35,22 @@ def labels(k):
     return np.array(list("dbca"))[(SCORES - SCORES.mean(axis=0))[:, :k].argmax(axis=1)]
 
 
+def spelled(kind, options):
+    """Logistic regression's ``alpha`` or ``penalty`` in other words, where ``kind`` lacks it."""
+    options, known = dict(options), kind().get_params()
+    if "alpha" in options and "alpha" not in known:
+        alpha = options.pop("alpha")
+        options["C"] = 1 / alpha if alpha else np.inf
+    if "penalty" in options and "penalty" not in known:
+        options |= {None: {"alpha": 0}, "l1": {"l1_ratio": 1}}.get(options.pop("penalty"), {})
+    return options
+
+
 def both(name, options, X, y, weights=None, **accuracy):
     ours = getattr(estimators, name)(**options).fit(X, y, sample_weight=weights)
     assert ours.certificate_.certified
-    return ours, THEIRS[name](**options, **accuracy).fit(X, y, sample_weight=weights)
+    theirs = THEIRS[name](**spelled(THEIRS[name], options), **accuracy)
+    return ours, theirs.fit(X, y, sample_weight=weights)
 
 
 def same(ours, theirs, names, atol):
@@ -62,7 +74,18 @@ def test_parameters_keep_their_defaults_and_places(name):
     for key in set(theirs) - {"multi_class"}:
         assert ours[key].kind == theirs[key].kind
         if key not in ("tol", "max_iter", "solver", "probability", "penalty", "l1_ratio"):
-            assert ours[key].default == theirs[key].default
+            assert theirs[key].default in (ours[key].default, "deprecated")
+
+
+@pytest.mark.parametrize("solver", ["lbfgs", "liblinear", "newton-cd", "newton-cd-gram"])
+def test_logistic_regression_takes_their_parameters_whole(solver):
+    options = linear_model.LogisticRegression(solver=solver).get_params()
+    options.pop("multi_class", None)
+    ours = estimators.LogisticRegression(**options).fit(X, labels(2))
+    assert_allclose(
+        ours.coef_, estimators.LogisticRegression(solver=solver).fit(X, labels(2)).coef_
+    )
+    assert ours.solver_ == "clarabel"
 
 
 @pytest.mark.parametrize("k", [2, 4])
@@ -121,6 +144,9 @@ def test_svc_probabilities(k, kernel):
         {"solver": "newton-cg"},
         {"solver": "newton-cg", "C": 0.1, "class_weight": "balanced", "fit_intercept": False},
         {"solver": "newton-cg", "penalty": None},
+        {"solver": "newton-cg", "alpha": 0},
+        {"solver": "newton-cg", "alpha": 4.0, "class_weight": {"b": 3.0}},
+        {"solver": "saga", "penalty": "l1", "alpha": 4.0, "random_state": 0},
         {"solver": "saga", "penalty": "l1", "C": 0.2, "random_state": 0},
         {"solver": "saga", "penalty": "elasticnet", "l1_ratio": 0.4, "random_state": 0},
     ],

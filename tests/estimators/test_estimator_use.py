@@ -39,6 +39,7 @@ TWO, THREE = TARGET > 0, np.digitize(TARGET, [-1, 1])
     [
         (SVC, {"C": [0.1, 1], "kernel": ["linear"]}, TWO),
         (LogisticRegression, {"C": [0.1, 1]}, TWO),
+        (LogisticRegression, {"alpha": [1, 10]}, TWO),
         (ConvexClassifier, {"loss": ["squared_hinge", cl.losses.Hinge()]}, TWO),
         (ConvexRegressor, {"loss": ["squared", cl.losses.Huber(1.0)]}, TARGET),
         (LinearRegression, {"fit_intercept": [True, False]}, TARGET),
@@ -174,6 +175,8 @@ def test_a_refit_leaves_nothing_of_the_last():
         (LogisticRegression(constraints=NonNegative()), THREE, "OneVsRestClassifier"),
         (LogisticRegression(solver="liblinear"), THREE, "OneVsRestClassifier"),
         (LogisticRegression(l1_ratio=2), TWO, "l1_ratio=2"),
+        (LogisticRegression(alpha=-1), TWO, "alpha=-1"),
+        (LogisticRegression(alpha=2, C=3), TWO, "Pass one of them"),
         (Ridge(alpha=-1), TARGET, "alpha=-1"),
         (Ridge(alpha=[1, 2]), TARGET, "one for each target"),
         (Lasso(constraints=NonNegative("height")), TARGET, "'age', 'debt', 'income'"),
