@@ -8,9 +8,13 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 from core.cases import changed, problem, value
+from scipy.spatial.distance import cdist
 from sklearn import linear_model, svm
 
 import convexlin as cl
+from convexlin.arrays.matrix import Dense
+from convexlin.kernels.gram import Gram
+from convexlin.solvers.coordinate.rough import RoughGram
 
 
 @pytest.fixture
@@ -110,6 +114,39 @@ def test_coordinate_methods_take_weights_and_sparse_rows(name, intercept):
 def test_coordinate_methods_solve_a_kernel_hard_margin():
     case = problem("hard_margin_svm", kernel=cl.kernels.Gaussian(1.0))
     check(case, case.model().solve("coordinate"), case.model().solve("clarabel"))
+
+
+@pytest.mark.parametrize("d", [5, 40])
+@pytest.mark.parametrize("cached", [0, 150, 700])
+def test_the_float32_kernel_is_right_however_much_of_it_is_cached(d, cached):
+    rng = np.random.default_rng(d)
+    X, kernel = rng.normal(size=(700, d)) + 1e4, cl.kernels.Gaussian(gamma=1 / d)
+    K = np.exp(-cdist(X, X, "sqeuclidean") / d)
+    rough = RoughGram.of_gram(Gram.of(kernel, Dense(X)), 4 * 700 * (d + 2 + cached), side=560)
+    for share in (0.0, 0.3, 0.9):
+        beta = rng.normal(size=700) * (rng.random(700) < share)
+        assert rough.times(beta) == pytest.approx(K @ beta, abs=1e-4)
+        index = np.flatnonzero(rng.random(700) < 0.8)
+        block = rough.restricted(index, hold=True).X.data
+        assert np.abs(block - K[np.ix_(index, index)]).max() < 1e-5
+
+
+@pytest.mark.parametrize(("d", "tol"), [(3, 1e-6), (40, 1e-10)])
+def test_steps_on_a_float32_kernel_are_refined_to_the_tolerance(d, tol):
+    case = problem("kernel_svm", n=2100, d=d, kernel=cl.kernels.Gaussian(gamma=1 / d))
+    solution = case.model().solve("coordinate", tol=tol)
+    assert len(solution.history) == 1
+    check(case, solution, fitted(svm.SVC(C=2, gamma=1 / d, tol=1e-6), case))
+
+
+@pytest.mark.parametrize("tol", [1e-6, 1e-11])
+@pytest.mark.parametrize("weights", [np.ones(30_000), np.arange(30_000) % 3 + 0.5])
+def test_a_large_ridge_problem_takes_as_many_steps_as_its_tolerance_needs(tol, weights):
+    case = problem("ridge", n=30_000, d=150, lam=500.0, sample_weight=weights)
+    solution = case.model().solve(tol=tol)
+    rival = linear_model.Ridge(alpha=500).fit(case.X, case.y, weights)
+    check(case, solution, SimpleNamespace(w=rival.coef_, b=rival.intercept_))
+    assert solution.history[-1].iteration <= (2 if tol > 1e-9 else 5)
 
 
 def peak_bytes(action):

@@ -16,7 +16,7 @@ from convexlin.kernels.single import lifted, partner
 class _Rows:
     """Rows of K. Those asked for first are kept, for as long as there is room."""
 
-    def __init__(self, points: np.ndarray, memory: float) -> None:
+    def __init__(self, points: np.ndarray, memory: float, side: int) -> None:
         self.points, n, d = points, len(points), points.shape[1] - 2
         self.underflows = np.quantile(points[:, d], 0.01) < -15
         """Entries may be subnormal, and so very slow, for more than a few pairs of rows."""
@@ -25,6 +25,14 @@ class _Rows:
         capacity = 0 if self.narrow else int(min(max(memory - self.points.nbytes, 0) / (4 * n), n))
         self.cache, self.used = np.empty((capacity, n), dtype=np.float32), 0
         self.slot = np.full(n, -1)
+        self._space = np.empty(min(side, n) ** 2, dtype=np.float32)
+
+    def square(self, side: int) -> np.ndarray:
+        """Room for a block, until the next is asked for. Fresh memory would be slower."""
+        if side**2 > len(self._space):
+            del self._space
+            self._space = np.empty(side**2, dtype=np.float32)
+        return self._space[: side**2].reshape(side, side)
 
     def runs(self, count: int, width: int) -> list[slice]:
         """``count`` rows in runs that stay in cache if that matters, and else suit BLAS."""
@@ -55,18 +63,14 @@ class _Rows:
 
 @dataclass(frozen=True)
 class RoughGram(Gram):
-    """All its blocks share ``space``, since fresh memory is slow: one is valid until the next."""
-
     rows: _Rows | None = field(default=None, repr=False)
-    space: np.ndarray | None = field(default=None, repr=False)
 
     @staticmethod
     def of_gram(gram: Gram, memory: float, side: int) -> RoughGram | None:
-        """With ``memory`` for rows, and blocks up to ``side``. None if float32 will not do."""
+        """With ``memory`` for rows, and blocks of about ``side``. None if float32 will not do."""
         if (points := lifted(gram)) is None:
             return None
-        space = np.empty(min(side, gram.n) ** 2, dtype=np.float32)
-        return RoughGram(gram.kernel, gram.X, rows=_Rows(points, memory), space=space)
+        return RoughGram(gram.kernel, gram.X, rows=_Rows(points, memory, side))
 
     def times(self, beta: np.ndarray) -> np.ndarray:
         single, used = beta.astype(np.float32), np.flatnonzero(beta)
@@ -91,9 +95,8 @@ class RoughGram(Gram):
         from convexlin.solvers.coordinate import loops
 
         assert self.rows
-        assert self.space is not None
         rows, size = self.rows, len(index)
-        block = self.space[: size * size].reshape(size, size)
+        block = rows.square(size)
         slots = rows.slot[index]
         known, rest = np.flatnonzero(slots >= 0), np.flatnonzero(slots < 0)
         columns = rows.columns(index[rest])
