@@ -26,7 +26,9 @@ _KERNEL_ROWS = 1500
 
 def refute(spec: Spec) -> None:
     """Raise if the problem can be proved to have no solution."""
-    if spec.loss.hard and spec.gram:
+    if spec.loss.link == "log" and spec.intercept:
+        _no_counts(spec)
+    elif spec.loss.hard and spec.gram:
         _kernel_overlap(spec)
     elif spec.gram or min(spec.rows.n, spec.rows.d) > MAX_FACTORED // 2:
         return
@@ -34,6 +36,16 @@ def refute(spec: Spec) -> None:
         _overlap(spec)
     elif spec.unpenalized and spec.loss.classifies and not spec.loss.attains_minimum:
         _separation(spec)
+
+
+def _no_counts(spec: Spec) -> None:
+    if not spec.loss.attains_minimum and not spec.rows.sums(lambda block: [abs(block.y)])[0]:
+        raise NoMinimizerError(
+            "Every y is 0, so the loss falls for ever as the intercept does. "
+            "Include rows with a positive count.",
+            direction=np.zeros(spec.rows.d),
+            intercept=-1.0,
+        )
 
 
 class _Cone:

@@ -47,8 +47,9 @@ class Poisson(Loss):
         return -y, math.inf
 
     def conjugate(self, u: Array, y: Array) -> Array:
-        z = namespace(u).log(u + y + 1e-300)  # the score whose slope is u
-        return u * z - self.value(z, y)
+        mean, z = u + y, _log(u + y)  # z is the score whose slope is u
+        near, far = u * z - self.value(z, y), mean * z - u - y * _log(y)
+        return namespace(u).where(mean > y / 2, near, far)  # each cancels where the other is used
 
     def prox(self, z: Array, y: Array, step: float) -> Array:
         # Newton's method on p + step exp(p) = z + step y, from above, where it cannot overshoot.

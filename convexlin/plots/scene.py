@@ -39,14 +39,11 @@ class Scene:
     roles: np.ndarray | None = None
     loss: Loss | None = None
     weighted: bool = False
+    exponential: bool = False
 
     @property
     def dimension(self) -> int | None:
         return None if self.points is None else self.points.shape[1]
-
-    @property
-    def exponential(self) -> bool:
-        return self.loss is not None and self.loss.link == "log"
 
     @property
     def fit_name(self) -> str:
@@ -105,8 +102,9 @@ def of_solution(
             f"{reason}: pass both, as in solution.plot(X=X, y=y).",
             argument="X" if X is None else "y",
         )
-    points = None if isinstance(solution._predictor.kernel, Precomputed) else scene.points
-    return replace(scene, points=points, loss=fitted.spec.loss if fitted else None)
+    predictor, loss = solution._predictor, fitted.spec.loss if fitted else None
+    points = None if isinstance(predictor.kernel, Precomputed) else scene.points
+    return replace(scene, points=points, loss=loss, exponential=predictor.exponential)
 
 
 def _on_training_rows(solution: Solution, fitted: Training, max_points: int) -> Scene:

@@ -129,3 +129,12 @@ def test_verdicts_on_a_grid_agree_with_linear_programming(seed):
     ]:
         with contextlib.nullcontext() if solvable else pytest.raises(kind):
             assert model.solve().certificate.certified
+
+
+@pytest.mark.parametrize("solver", ["auto", "first_order"])
+@pytest.mark.parametrize("penalty", [None, cl.penalties.L2(1.0)])
+def test_counts_that_are_all_zero_have_no_best_intercept(solver, penalty):
+    with pytest.raises(cl.NoMinimizerError, match="Every y is 0") as caught:
+        cl.Model([[0], [1], [3]], [0, 0, 0], cl.losses.Poisson(), penalty).solve(solver)
+    assert caught.value.intercept < 0
+    assert not caught.value.direction.any()

@@ -311,10 +311,14 @@ def test_the_gallery_draws_the_pictures_of_the_manual():
     assert len(names) == page.count("(images/")
 
 
-def test_poisson_fit_is_drawn_as_counts():
+def test_poisson_fit_is_drawn_as_counts(tmp_path):
     fit = cl.Model([[0], [0], [1], [1]], [1, 3, 5, 7], cl.losses.Poisson()).solve()
     ax = fit.plot()
     x, curve = drawn(ax, "fit exp f(x)").T
     assert curve == pytest.approx(2 * 3**x, rel=1e-4)
     assert ax.get_title().startswith("Root mean square residual 1 ")
     assert drawn(fit.plot(kind="fitted"), "rows")[:, 0] == pytest.approx([2, 2, 6, 6], rel=1e-4)
+    fit.save(tmp_path / "counts.json")
+    loaded = cl.load(tmp_path / "counts.json").plot(X=[[0], [1]], y=[2, 6])
+    x, curve = drawn(loaded, "fit exp f(x)").T
+    assert curve == pytest.approx(2 * 3**x, rel=1e-4)
