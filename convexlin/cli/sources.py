@@ -43,15 +43,7 @@ def open_training(arguments: argparse.Namespace) -> Iterator[Dataset]:
     from convexlin.distributed import connect, open_dataset
 
     with connect(arguments.scheduler):
-        data = open_dataset(arguments.file, options)
-        for label, _ in data.summary.classes or ():
-            if not isinstance(label, str) and abs(label) >= 2**53:
-                raise InputError(
-                    f"The target {data.summary.target!r} has a label near {label:.0f}, and "
-                    "streamed numbers that large are rounded. Pass --categorical with its name.",
-                    argument="target",
-                )
-        yield data
+        yield open_dataset(arguments.file, options)
 
 
 def map_features(

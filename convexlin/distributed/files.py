@@ -68,6 +68,12 @@ def open_dataset(source: str | os.PathLike[str], options: ReadOptions | None = N
     classes = None
     if target.categories or len(counts) <= few:
         labels = list(target.categories or sorted(counts))
+        if not target.categories and (largest := max(map(abs, labels))) >= 2**53:
+            raise InputError(
+                f"The target {target.name!r} has a label near {largest:.0f}, and streamed numbers "
+                "that large are rounded. Pass --categorical with its name.",
+                argument="target",
+            )
         classes = tuple(zip(np.array(labels, kind).tolist(), map(counts.get, labels), strict=True))
     schema = replace(schema, features=features, target=target)
     calls = [(_training_block, part, schema, encoding, sparse, kind) for part in parts]
