@@ -109,4 +109,5 @@ if FASHION.is_dir():
     DEFAULT["ridge-fashion"] = Workload(fashion, cl.ridge, RIDGE)
     DEFAULT["logistic-fashion"] = Workload(fashion, cl.logistic_regression, NEWTON)
     DEFAULT["svm-fashion"] = Workload(fashion, lambda X, y: cl.soft_margin_svm(X, y, C=0.1))
-    ON_REQUEST["kernel-svm-fashion"] = gaussian_svm(fashion, 0.01, peer=False)
+    DEFAULT["kernel-svm-fashion"] = gaussian_svm(lambda: fashion(20_000), 0.01)
+    ON_REQUEST["kernel-svm-fashion-all"] = gaussian_svm(fashion, 0.01, peer=False)
