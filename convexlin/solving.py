@@ -191,7 +191,7 @@ def _shortfall(made: Attempt[Answer]) -> str:
 def advice(state: Run) -> str:
     """The likeliest cause of a stall, as something that the user can change."""
     referee, spec = state.referee, state.referee.spec
-    other = 'solver="auto" tries several routes. ' if len(state.tried) == 1 else ""
+    other = 'solver="auto" tries several routes. ' if state.routes_tried == 1 else ""
     if referee.tol < 1e-10:
         return "That is near the rounding of float64; raise tol."
     if not all(type(p).__module__.startswith("convexlin.") for p in (spec.loss, spec.penalty)):

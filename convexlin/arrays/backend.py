@@ -106,6 +106,8 @@ class Place:
             with self.device:
                 reserve = import_module("cupy").get_default_memory_pool().free_bytes()
             return int(self.device.mem_info[0] + reserve)
+        if "torch" not in self.xp.__name__:  # the array API standard has no way to ask
+            return 2**32
         cuda, device = import_module("torch").cuda, self.device
         reserve = cuda.memory_reserved(device) - cuda.memory_allocated(device)
         return int(cuda.mem_get_info(device)[0] + reserve)

@@ -71,10 +71,13 @@ class Matrix(ABC):
     def to(self, place: Place) -> Matrix:
         """The same matrix in another place."""
 
-    def pieces(self, width: int | None = None, least: int = 256) -> Iterator[tuple[slice, Matrix]]:
+    def pieces(self, width: int | None = None) -> Iterator[tuple[slice, Matrix]]:
         """Runs of rows so short that ``width`` dense columns of one (default: all) fit in cache."""
-        n, d = self.shape
-        step = max(BLOCK_ENTRIES // max(width or d, 1), least)
+        return self.runs(max(BLOCK_ENTRIES // max(width or self.shape[1], 1), 256))
+
+    def runs(self, step: int) -> Iterator[tuple[slice, Matrix]]:
+        """The rows, ``step`` at a time."""
+        n = self.shape[0]
         for start in range(0, n, step):
             run = slice(start, min(start + step, n))
             yield run, self if step >= n else self.take(run)

@@ -25,6 +25,15 @@ def scattered(like: Array, phase: float = 0.0) -> Array:
     return position - xp.floor(position)
 
 
+def _thinned(values: Array, stride: int) -> Array:
+    """One of every ``stride`` values, but not every stride-th: rows may come in turns."""
+    if stride == 1:
+        return values
+    xp, n = namespace(values), values.shape[0]
+    starts = xp.arange(0, n, stride, dtype=xp.float64, device=Place.of(values).device)
+    return xp.take(values, xp.astype(starts + stride * scattered(starts), xp.int64) % n)
+
+
 def least_rows(rows: Rows, key: Vector, count: int) -> Vector:
     """A mask of about ``count`` rows with the least ``key``; ties are broken evenly."""
     xp = rows.place.xp
@@ -38,9 +47,9 @@ def least_rows(rows: Rows, key: Vector, count: int) -> Vector:
         last = min(wanted, values.shape[0]) - 1
         return (np.partition(values, last) if xp is np else xp.sort(values))[: last + 1]
 
-    (sample,) = rows.reduce(lambda _, values: [least(values[::stride])], key, combine=least)
+    (sample,) = rows.reduce(lambda _, values: [least(_thinned(values, stride))], key, combine=least)
     threshold = float(sample[-1])
-    (ties,) = rows.sums(lambda _, values: [indicator(values[::stride] == threshold)], key)
+    (ties,) = rows.sums(lambda _, values: [indicator(_thinned(values, stride) == threshold)], key)
     share = int(xp.count_nonzero(sample == threshold)) / max(ties, 1)
     if share >= 1:
         return rows.map(lambda _, values: values <= threshold, key)

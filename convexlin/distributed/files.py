@@ -68,7 +68,7 @@ def open_dataset(source: str | os.PathLike[str], options: ReadOptions | None = N
     classes = None
     if target.categories or len(counts) <= few:
         labels = list(target.categories or sorted(counts))
-        if not target.categories and (largest := max(map(abs, labels))) >= 2**53:
+        if not target.categories and (largest := np.abs(labels).max()) >= 2**53:
             raise InputError(
                 f"The target {target.name!r} has a label near {largest:.0f}, and streamed numbers "
                 "that large are rounded. Pass --categorical with its name.",

@@ -27,18 +27,18 @@ def blocks(
     large = A.shape[0] * anchors.shape[0] > 4 * BLOCK_ENTRIES
     return threads.ordered(
         lambda piece: (piece[0], then(evaluate(piece[1]))),
-        A.pieces(block_width(A, anchors.shape[0]), least=64 if A.shape[1] < 64 else 256),
+        A.runs(block_rows(A, anchors.shape[0])),
         parallel=large and _may_share(kernel, A),
     )
 
 
-def block_width(A: Matrix, columns: int) -> int:
-    """The width to ask of `Matrix.pieces`, for blocks of so many columns."""
-    width = columns + (0 if A.is_sparse else A.shape[1])
+def block_rows(A: Matrix, columns: int) -> int:
+    """How many rows of A go into one block of so many columns."""
+    width, narrow = max(columns + (0 if A.is_sparse else A.shape[1]), 1), A.shape[1] < 64
     if A.place.is_accelerator:  # a block takes 1/32 of the free memory, as it has temporaries
-        return max(width * BLOCK_ENTRIES * 8 * 32 // (A.place.free_memory() + 1), 1)
+        return max(A.place.free_memory() // (32 * 8 * width), 64)
     # Few features make the work elementwise, which is fastest in the smallest cache.
-    return width * (8 if A.shape[1] < 64 else 1)
+    return max(BLOCK_ENTRIES // (8 * width), 64) if narrow else max(BLOCK_ENTRIES // width, 256)
 
 
 def _may_share(kernel: Kernel, A: Matrix) -> bool:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from convexlin.arrays.backend import Array, namespace, read
 from convexlin.kernels.gaussian import Gaussian
-from convexlin.kernels.gram import Gram, block_width
+from convexlin.kernels.gram import Gram, block_rows
 
 
 def lifted(gram: Gram) -> Array | None:
@@ -46,7 +46,7 @@ class SingleGram(Gram):
         xp = self.X.place.xp
         used = xp.nonzero(beta)[0]
         right, weights = partner(self.points, used).T, xp.astype(xp.take(beta, used), xp.float32)
-        pieces = self.X.pieces(block_width(self.X, used.shape[0]))
+        pieces = self.X.runs(block_rows(self.X, used.shape[0]))
         parts = [xp.exp(self.points[run, :] @ right) @ weights for run, _ in pieces]
         return xp.astype(xp.concat(parts), xp.float64)
 

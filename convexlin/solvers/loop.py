@@ -39,7 +39,7 @@ class Run:
     stop: str = "stalled"
     iterations: int = 0
     history: list[Step] = field(default_factory=list)
-    tried: list[Route] = field(default_factory=list)
+    routes_tried: int = 0
     _started: float = field(default_factory=time.perf_counter)
     _searched: bool = False
 
@@ -50,8 +50,11 @@ class Run:
     def follow(self, routes: list[Route]) -> Verdict:
         """Try the routes in turn, until one certifies or a limit is reached."""
         with np.errstate(all="ignore"), self.progress:
+            spec = self.referee.spec
+            if spec.gram and spec.loss.hard and spec.gram.kernel.strictly_definite:
+                self._doubt()  # only equal rows can be inseparable, and they are quickly found
             for route in routes:
-                self.tried.append(route)
+                self.routes_tried += 1
                 self._follow(route)
                 if self.certified or self.stop != "stalled":
                     break

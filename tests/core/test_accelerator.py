@@ -62,7 +62,7 @@ def test_float32_steps_reach_more_digits_than_float32_has(name):
     assert model.solve(device=DEVICE, tol=1e-10).objective == pytest.approx(expected, rel=2e-10)
 
 
-@pytest.mark.parametrize("scale", [1e-45, 1.0, 1e40])
+@pytest.mark.parametrize("scale", [1e-45, 1.0, 1e37, 1e40])
 def test_columns_that_float32_cannot_hold_are_solved_in_float64(scale):
     rng = np.random.default_rng(0)
     t, hidden, noise = rng.normal(size=(3, 400))

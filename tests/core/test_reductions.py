@@ -13,7 +13,11 @@ from sklearn import linear_model, svm
 
 import convexlin as cl
 from convexlin.arrays.matrix import Dense
+from convexlin.arrays.rows import Block, Rows
+from convexlin.arrays.sampling import least_rows
 from convexlin.kernels.gram import Gram
+from convexlin.losses import Quantile
+from convexlin.penalties import L2
 from convexlin.solvers.coordinate.rough import RoughGram
 
 
@@ -146,7 +150,26 @@ def test_a_large_ridge_problem_takes_as_many_steps_as_its_tolerance_needs(tol, w
     solution = case.model().solve(tol=tol)
     rival = linear_model.Ridge(alpha=500).fit(case.X, case.y, weights)
     check(case, solution, SimpleNamespace(w=rival.coef_, b=rival.intercept_))
-    assert solution.history[-1].iteration <= (2 if tol > 1e-9 else 5)
+    assert solution.history[-1].iteration <= (1 if tol > 1e-9 else 5)
+
+
+@pytest.mark.parametrize("period", [2, 3, 4, 6, 12])
+def test_rows_that_come_in_turns_do_not_mislead_the_choice_of_a_set(period):
+    n, count = 60_000, 12_000
+    rows = Rows(Block(Dense(np.zeros((n, 1))), np.zeros(n), np.ones(n)))
+    key = np.random.default_rng(0).random(n) - (np.arange(n) % period == 1)
+    chosen = rows.join(least_rows(rows, rows.split(key), count))
+    assert chosen.sum() == pytest.approx(count, rel=0.1)
+    assert key[chosen].max() < key[~chosen].min()
+
+
+def test_a_kernel_machine_whose_scores_overflow_float32_is_solved_in_float64():
+    X, y = problem("ridge", n=2100).X, problem("ridge", n=2100).y
+    small, large = (
+        cl.Model(X, y * s, Quantile(0.8), L2(1 / s), kernel=cl.kernels.Gaussian(1.0)).solve()
+        for s in (1.0, 1e40)
+    )
+    assert large.objective == pytest.approx(1e40 * small.objective, rel=2e-6)
 
 
 def peak_bytes(action):

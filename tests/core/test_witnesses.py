@@ -138,3 +138,12 @@ def test_counts_that_are_all_zero_have_no_best_intercept(solver, penalty):
         cl.Model([[0], [1], [3]], [0, 0, 0], cl.losses.Poisson(), penalty).solve(solver)
     assert caught.value.intercept < 0
     assert not caught.value.direction.any()
+
+
+def test_one_contradictory_pair_among_many_rows_is_found_before_any_iteration():
+    X = np.random.default_rng(0).normal(size=(2300, 3))
+    y = np.sign(X[:, 0])
+    X[-1], y[-1] = X[7], -y[7]
+    with pytest.raises(cl.NotSeparableError) as caught:
+        cl.hard_margin_svm(X, y, cl.kernels.Gaussian(1.0)).solve(max_iter=1)
+    assert np.flatnonzero(caught.value.weights).tolist() == [7, 2299]

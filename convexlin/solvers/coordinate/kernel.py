@@ -20,7 +20,8 @@ from convexlin.solvers.reductions.working_set import rounds, working_set
 from convexlin.spec import Fold, Point, Spec
 
 _ROUGH_GAP = 1e-4
-"""What float32 usually reaches. One round is spent on it once the gap is near."""
+_NEAR_GAP = 3e-3
+"""Float32 usually reaches the first gap. In case it cannot, it gets one round from the second."""
 _PATIENCE = 200
 """Sweeps' worth of steps, without halving the gap, after which SMO is not the right method."""
 
@@ -39,21 +40,19 @@ def kernel_coordinates(spec: Spec, budget: Budget, start: Point | None) -> Itera
 def _search(spec: Spec, start: Point | None, budget: Budget) -> Iterator[Point]:
     """Rounds on a float32 kernel, if there is one. Only the last point claims to be accurate."""
     assert spec.gram
-    side, point, before = budget.square(0.6), None, math.inf
+    side, last, near = budget.square(0.6), None, False
     if not (rough := RoughGram.of_gram(spec.gram, 0.45 * budget.memory, side)):
         return
-    for point, z in rounds(replace(spec, gram=rough), start, _settle, side, budget, patience=3):
+    for last in rounds(replace(spec, gram=rough), start, _settle, side, budget, patience=3):
+        point = last[0]
         yield replace(point, estimate=max(point.estimate, 10 * budget.tol))
-        needed = _needed(spec, point, z)
-        if point.estimate <= max(_ROUGH_GAP, budget.tol) or before <= 30 * _ROUGH_GAP:
+        if near or point.estimate <= max(_ROUGH_GAP, budget.tol):
             break
-        before = point.estimate
-    if (
-        point
-        and 0 < needed.sum() <= side
-        and (point := _refined(spec, rough, needed, point, budget))
-    ):
-        yield point
+        near = point.estimate <= _NEAR_GAP
+    if last:
+        needed = _needed(spec, *last)
+        if 0 < needed.sum() <= side and (found := _refined(spec, rough, needed, last[0], budget)):
+            yield found
 
 
 def _needed(spec: Spec, point: Point, z: np.ndarray) -> np.ndarray:

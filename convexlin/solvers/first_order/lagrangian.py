@@ -153,7 +153,7 @@ class Lagrangian:
             direction = memory.direction(self.gradient, self._preconditioner.apply)
             (slope,) = read(self.gradient @ direction)
             distance = math.sqrt(abs(slope)) if self._all_smooth else abs(slope) + self._gap
-            if self.loss.single and self.loss.single.is_stale(distance, t == 0 or waited > 15):
+            if self.loss.single and self.loss.single.review(distance, t == 0 or waited > 15):
                 self._place()
                 record, waited, t = math.inf, 0, 1.0
                 continue
@@ -163,7 +163,11 @@ class Lagrangian:
             unsolved = abs(slope) if self.budget.rough else max(self._lost, abs(slope))
             estimate = (self._gap + unsolved) / size
             self.solved = -slope <= 0.1 * self._drift + 1e-20 * size
-            yield self.point(estimate)
+            if steps == 0 and self._one_step and self._preconditioner.exact:
+                # The referee's pass over the data will tell if rounding calls for a second step.
+                yield Point(*self._parts(self.theta + direction), estimate=self.budget.tol)
+            else:
+                yield self.point(estimate)
 
             progress = min(estimate * size, abs(slope) + self._gap)
             record, waited = (progress, 0) if progress < 0.9 * record else (record, waited + 1)
@@ -178,9 +182,6 @@ class Lagrangian:
                 self._tighten(steps)
                 age, steps, t = math.inf, 0, 1.0
                 continue
-            if steps == 0 and self._one_step and self._preconditioner.exact:
-                # The referee's pass over the data will tell if rounding calls for a second step.
-                yield Point(*self._parts(self.theta + direction), estimate=self.budget.tol)
             before = self.gradient
             t, final_slope = self._step(direction, slope)
             memory.add(t * direction, self.gradient - before, t * (final_slope - slope))

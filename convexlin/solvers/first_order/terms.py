@@ -57,7 +57,7 @@ class LossTerm:
         self.centre, self.sigma = centre, sigma
         self.z = self.dz = self.u = self.h = centre
         self.total_curvature = self.curved_rows = 0.0
-        self.single = Single.of(spec.rows)
+        self.single = Single.of(spec.rows, spec.targets.spread, spec.targets.weight / spec.rows.n)
         self._ahead: tuple[list[Array], list[Vector]] | None = None
 
     def _evaluate(self, block: Block, z: Array, centre: Array) -> tuple[list[Array], list[Array]]:

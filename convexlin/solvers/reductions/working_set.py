@@ -43,6 +43,8 @@ def rounds(
         if spec.loss.hard:
             gaps = gaps + indicator(y * z < 1) * (1 - y * z) * (xp.sum(abs(u)) or 1.0)
         value, gap = read(c @ values - (c * u) @ K_beta / 2, c @ gaps)
+        if not math.isfinite(value + gap):
+            return
         size = abs(value) or 1e-300
         estimate, gain, dual = gap / size, abs(value - gap - dual) / size, value - gap
         if solved:
@@ -51,6 +53,8 @@ def rounds(
 
         mask = _choose(spec, z, u, c * gaps, capacity, float(budget.rng.random()))
         index = xp.nonzero(rows.join(mask))[0]
+        if index.shape[0] == 0:
+            return
         chosen, (old,) = rows.select(mask, rows.split(u))
         part = gram.restricted(index, hold=True)
         K_own = part.times(-chosen.c * old / (2 * lam))
