@@ -12,15 +12,8 @@ from typing import Any
 
 from convexlin.cli.output import Output
 from convexlin.errors import InputError
-from convexlin.tables import (
-    Dataset,
-    Encoding,
-    ReadOptions,
-    Summary,
-    add_read_arguments,
-    read_dataset,
-    read_features,
-)
+from convexlin.tables import Dataset, Encoding, ReadOptions, Summary, read_dataset, read_features
+from convexlin.tables.options import add_read_arguments
 
 
 def add_source_arguments(parser: argparse.ArgumentParser, *, training: bool) -> None:

@@ -6,7 +6,7 @@ Importing this package imports pandas, so ``convexlin`` itself must not import i
 from convexlin.tables.dataset import Dataset, Summary
 from convexlin.tables.encoding import Encoding
 from convexlin.tables.matching import read_features
-from convexlin.tables.options import ReadOptions, add_read_arguments
+from convexlin.tables.options import ReadOptions
 from convexlin.tables.predictions import write_predictions
 from convexlin.tables.training import read_dataset
 
@@ -15,7 +15,6 @@ __all__ = [
     "Encoding",
     "ReadOptions",
     "Summary",
-    "add_read_arguments",
     "read_dataset",
     "read_features",
     "write_predictions",

@@ -12,7 +12,8 @@ from scipy import sparse
 from sklearn.preprocessing import StandardScaler
 
 from convexlin.errors import InputError
-from convexlin.tables import Encoding, ReadOptions, add_read_arguments, read_dataset, read_features
+from convexlin.tables import Encoding, ReadOptions, read_dataset, read_features
+from convexlin.tables.options import add_read_arguments
 
 TRAIN = "id,size,color,price\n1,2,red,10.5\n2,4,blue,20.5\n3,6,red,30.5\n4,8,blue,40.5\n"
 
