@@ -18,14 +18,25 @@ _TOTAL = re.compile(
     r"(grand |sub)?totals?|sum|mean|average|summe|gesamt|totale|totaal|somme|итого|合计|合計"
 )
 _FOOTER_ROWS = 10
-#: In fewer rows than this, a column of data may well rise by chance, as row numbers do.
-_RISING_ROWS = 5
+#: In fewer rows than this, a column of data may well look like row numbers by chance.
+_FEW_ROWS = 5
 
 
 def build_table(
-    frame: pd.DataFrame, header: Header, format: str, options: ReadOptions, notes: list[str]
+    frame: pd.DataFrame,
+    header: Header,
+    format: str,
+    options: ReadOptions,
+    notes: list[str],
+    *,
+    first_quoted: bool = False,
+    may_be_split: bool = False,
 ) -> Table:
-    """Tidy a frame whose columns are 0, 1, ... and whose index holds the rows' numbers."""
+    """Tidy a frame whose columns are 0, 1, ... and whose index holds the rows' numbers.
+
+    ``first_quoted`` says that the rows start with a cell in quotes, and ``may_be_split`` that the
+    delimiter could have cut numbers at a decimal comma.
+    """
     if header.start > 1 + (header.names is not None):
         role = "titles, names or units" if header.names is not None else "titles"
         notes.append(
@@ -54,10 +65,13 @@ def build_table(
         raise InputError("The file has no rows of data, only a header or notes.")
     if not keep.all():
         frame, filled = frame[keep], filled[keep]
-    names = _align(header.names, frame, filled, notes)
+    names = _align(header.names, frame, filled, notes, first_quoted, may_be_split)
     used = [column for column in frame if filled[:, column].any() or (names and names[column])]
     kept_names = None if names is None else [names[column] for column in used]
-    return labelled(frame[used].infer_objects(), kept_names, format, notes)
+    table = labelled(frame[used].infer_objects(), kept_names, format, notes)
+    if names and header.names and header.names[0] and not names[0]:
+        table.row_names = table.names[0]
+    return table
 
 
 def _is_text(column: pd.Series) -> bool:
@@ -139,7 +153,12 @@ def _stands_out(column: pd.Series, text: str, has_gaps: bool) -> bool:
 
 
 def _align(
-    names: list[str] | None, frame: pd.DataFrame, filled: np.ndarray, notes: list[str]
+    names: list[str] | None,
+    frame: pd.DataFrame,
+    filled: np.ndarray,
+    notes: list[str],
+    first_quoted: bool,
+    may_be_split: bool,
 ) -> list[str] | None:
     """One name for each column. Cells that stick out to the right are an error."""
     counts = filled.sum(axis=0)
@@ -147,13 +166,15 @@ def _align(
     last_name = max((column for column, name in enumerate(names or [], 1) if name), default=0)
     # R's write.table gives the row names no header.
     one_short = width == last_name + 1 > 1 and filled[:, width - 1].mean() > 0.5
-    if names and one_short and width > 2 and _names_rows(frame[0]):
-        start = listing(frame[0].head(3).tolist())
+    if names and one_short and width > 2 and _names_rows(frame[0], first_quoted, may_be_split):
+        first = frame[0].head(3).tolist()
+        start = listing([int(x) if isinstance(x, float) and x.is_integer() else x for x in first])
         if len(names) < width:
             names = ["", *names]
             notes.append(
                 f"The rows have one more cell than the header, so the first ({start}) was taken "
-                "as a row name, as R writes it. If it is data, name every column in the header."
+                "as a row name, as R writes it, which is left out unless --numeric 1 keeps it. "
+                "If it is data, name every column in the header."
             )
         elif names[0]:  # a spreadsheet pads the header, which hides the end that lacks a name
             notes.append(
@@ -167,21 +188,35 @@ def _align(
         position = int(np.argmax(filled[:, expected:].any(axis=1)))
         last = int(np.flatnonzero(filled[position])[-1])
         row = int(frame.index[position])
-        unnamed = " If a column has no name, as with R's row names, add one to the header."
+        found = f"Row {row} has {last + 1} cells, ending in {quoted(frame.iat[position, last])}"
+        if one_short:
+            raise InputError(
+                f"{'All' if filled[:, width - 1].all() else 'Most'} rows have one more cell than "
+                "the header. If a column has no name, as with R's row names, add one to the "
+                f"header. {found}; if a cell holds the delimiter, such as a decimal comma, put "
+                "quotes around it. Otherwise pass --delimiter or --header-row.",
+                row=row,
+            )
         raise InputError(
-            f"Row {row} has {last + 1} cells, ending in {quoted(frame.iat[position, last])}, but "
-            f"the table has {counted(expected, 'column')}. Put quotes around cells that contain "
-            f"the delimiter, or pass --delimiter, --header-row or --drop-rows {row}."
-            + (unnamed if one_short else ""),
+            f"{found}, but the table has {counted(expected, 'column')}. Put quotes around cells "
+            f"that contain the delimiter, or pass --delimiter, --header-row or --drop-rows {row}.",
             row=row,
         )
     return None if names is None else names + [""] * (frame.shape[1] - len(names))
 
 
-def _names_rows(column: pd.Series) -> bool:
-    """Whether a column could be row names: distinct words, or whole numbers that rise."""
+def _names_rows(column: pd.Series, in_quotes: bool, may_be_split: bool) -> bool:
+    """Whether a column could be row names: distinct words or whole numbers."""
     numbers = pd.to_numeric(column, errors="coerce")
-    rising = numbers.is_monotonic_increasing and not (numbers % 1).any()
-    if rising and len(column) < _RISING_ROWS:
-        rising = numbers.iloc[0] in (0, 1) and (numbers.diff().iloc[1:] == 1).all()
-    return column.is_unique and bool(rising or numbers.isna().all())
+    if in_quotes:
+        # R calls the copies of row 7 in a resample 7.1, ..., 7.10, which as numbers may be equal.
+        originals = column[~(numbers % 1 > 0)]
+        return originals.is_unique and not originals.empty
+    if not column.is_unique or numbers.isna().all():
+        return column.is_unique
+    if not (numbers % 1 == 0).all():
+        return False
+    counts = numbers.min() in (0, 1) and numbers.max() - numbers.min() == len(column) - 1
+    # What stands before a decimal comma is often distinct, but seldom in order.
+    plausible = numbers.is_monotonic_increasing or not may_be_split
+    return bool(counts or (plausible and len(column) >= _FEW_ROWS))

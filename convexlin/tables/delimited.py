@@ -48,11 +48,15 @@ def read_delimited(
     header = find_header(grid, options, expected)
     sample = grid[header.start - 1 :]
     skipped = ends[header.start - 2] if header.start > 1 else 0
+    first_quoted = sum(line.startswith('"') for line in lines[skipped:]) > len(sample) / 2
+    # R's row names, such as "7.1", say nothing about the decimal mark.
+    names = header.names
+    skip = bool(first_quoted and names and (not names[0] or len(names) < len(grid[-1])))
 
-    mark, doubtful = decimal_evidence(clean(cell) for row in sample for cell in row)
+    mark, doubtful = decimal_evidence(clean(cell) for row in sample for cell in row[skip:])
     if not (mark or doubtful) and delimiter != ",":
         later = _split(_marked_lines(data, len("".join(lines).encode())), delimiter)[0]
-        mark, doubtful = decimal_evidence(clean(cell) for row in later for cell in row)
+        mark, doubtful = decimal_evidence(clean(cell) for row in later for cell in row[skip:])
     decimal = options.decimal or mark
     if decimal is None and doubtful and expected.decimal and delimiter == expected.delimiter:
         decimal = expected.decimal
@@ -107,7 +111,10 @@ def read_delimited(
     )
     if decimal == ",":
         format += ", decimal comma"
-    table = build_table(frame, header, format, options, notes)
+    may_be_split = delimiter == "," and (options.decimal or mark) != "."
+    table = build_table(
+        frame, header, format, options, notes, first_quoted=first_quoted, may_be_split=may_be_split
+    )
     table.delimiter, table.decimal = delimiter, decimal
     return table
 

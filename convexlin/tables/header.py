@@ -83,7 +83,11 @@ class _Pattern:
         }
 
     def is_wide(self, row: Row) -> bool:
-        return len(row.kinds) > self.width / 2
+        # The levels of an index may have no names, however many they are.
+        indexed = list(row.kinds) == list(range(self.width - len(row.kinds), self.width))
+        return len(row.kinds) > self.width / 2 or (
+            indexed and len(row.kinds) > 1 and self.tally(row)[0] == 0
+        )
 
     def tally(self, row: Row) -> tuple[int, int]:
         """How many cells hold the number or date expected there, and how many something else."""
@@ -159,11 +163,16 @@ def find_header(
 def _may_be_data(header: Row, pattern: _Pattern, expected: Expected) -> bool:
     """Whether neither a model's names nor the rows below show that a row of words is a header."""
     words = {fold(cell) for cell in header.cells if cell}
-    if words & (expected.names - expected.categories):
+    if words & (expected.names - expected.categories) or len(header.cells) < pattern.width:
         return False
     below = [r for r in pattern.rows if r.number > header.number and r.cells != header.cells]
-    pairs = (pair for row in below for pair in zip(header.cells, row.cells, strict=False))
-    return not pattern.valued or any(name and name == cell for name, cell in pairs)
+    recurs = [
+        any(row.cells[column : column + 1] == [header.cells[column]] for row in below)
+        for column, found in header.kinds.items()
+        if found == Kind.WORD
+    ]
+    # A name may be one of its own categories, as in spam and ham, but most names are not.
+    return not pattern.valued or sum(recurs) > len(recurs) / 2
 
 
 def _choose(rows: list[Row], pattern: _Pattern, expected: Expected) -> Row | None:
@@ -175,7 +184,7 @@ def _choose(rows: list[Row], pattern: _Pattern, expected: Expected) -> Row | Non
             return row
     plain = pattern.rows
     first = next(row for row in plain if pattern.is_wide(row))
-    if not pattern.valued or (set(pattern.valued) == {0} and not first.cells[0]):
+    if all(column < min(first.kinds) for column in pattern.valued):
         # Without numbers to go by, names are the words that are not categories.
         recurring = sum(
             fold(first.cells[column]) in expected.categories or pattern.recurs(first, column)

@@ -165,6 +165,9 @@ def _by_position(
     ]
     names = [name for name in names if name != target]
     kept = table.find_all(options.numeric, "--numeric")
+    if levels := [name for name in table.unnamed_index[1:] if name in names and name not in kept]:
+        table.notes.append(f"Left out {listing(levels)} of the row index (--numeric changes that).")
+        names = [name for name in names if name not in levels]
     indexed = bool(names) and names[0] not in kept and table.is_row_index(names[0])
     if indexed and (table.named or encoding.layout[0] not in features):
         layouts = [["", *layout[layout[0] not in {*features, label} :]] for layout in layouts]

@@ -38,7 +38,8 @@ def choose_roles(table: Table, options: ReadOptions) -> tuple[list[str], str, st
             table.notes.append(f"Column {name!r} holds the weights (--numeric makes it a feature).")
             free.remove(name)
         elif table.is_row_index(name):
-            table.notes.append(f"Left out {name!r}, which is a row index (--numeric keeps it).")
+            if name != table.row_names:
+                table.notes.append(f"Left out {name!r}, which is a row index (--numeric keeps it).")
             free.remove(name)
     if target is None:
         if not free:

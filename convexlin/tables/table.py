@@ -7,6 +7,8 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import takewhile
 
 import numpy as np
 import pandas as pd
@@ -34,6 +36,8 @@ class Table:
     #: Columns that have no name in the file, and so are called by their position.
     nameless: frozenset[str] = frozenset()
     delimiter: str | None = None
+    #: The column that the header had no cell for, which a note has already pointed out.
+    row_names: str | None = None
 
     @property
     def names(self) -> list[str]:
@@ -61,8 +65,21 @@ class Table:
             found += [self.find(part, flag) for part in parts if part.strip()]
         return found
 
+    @cached_property
+    def unnamed_index(self) -> list[str]:
+        """The unnamed columns in front of named ones: row names, or the levels of an index."""
+
+        def unnamed(name: str) -> bool:
+            return name in self.nameless or name.startswith("Unnamed: ")
+
+        leading = list(takewhile(unnamed, self.names))
+        # A header may name just the target, and then the other columns are its features.
+        return leading if sum(not unnamed(name) for name in self.names) > 1 else []
+
     def is_row_index(self, name: str) -> bool:
         """Whether a column numbers or names the rows, as pandas, R and databases write one."""
+        if name == self.row_names or name in self.unnamed_index:
+            return True
         column = self.frame[name]
         first = name == self.frame.columns[0]
         named_so = _INDEX_NAME.fullmatch(fold(name)) or _KEY_NAME.fullmatch(name)
