@@ -184,3 +184,13 @@ def test_what_could_mean_two_things_is_refused():
     with pytest.raises(cl.InputError, match="another column has it as its name"):
         cl.ridge(pd.DataFrame(X, columns=[1, 2, 3, 4]), TARGETS, constraints=[NonNegative(2)])
     assert cl.ridge(pd.DataFrame(X), TARGETS, constraints=[NonNegative(1)]).solve().w[1] == 0
+
+
+@pytest.mark.parametrize("make", [cl.soft_margin_svm, cl.logistic_regression, cl.ridge])
+@pytest.mark.parametrize("seed", range(3))
+def test_the_first_order_route_ends_exactly_on_a_bound_that_binds(make, seed):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(500, 4))
+    y = np.sign(X @ [1, -1, -1, 1] + rng.normal(size=500))
+    w = make(X, y, constraints=[cl.constraints.NonNegative()]).solve("first_order").w
+    assert np.sign(w).tolist() == [1, 0, 0, 1]

@@ -134,7 +134,8 @@ class Lagrangian:
 
     def point(self, estimate: float) -> Point:
         w, b = self.penalty.coefficients, self._parts(self.theta)[1]
-        if self.spec.intercept and not self.spec.penalty.quadratic:
+        w = self.sides.onto_bounds(w) if self.sides else w
+        if self.spec.intercept and (self.sides or not self.spec.penalty.quadratic):
             b = b + self._origin @ (self.theta[:-1] - w)
         u = None if self.spec.loss.smooth else self.loss.u
         return Point(w, b, u, self.sides and self.sides.multiplier, estimate, self.loss.sigma)

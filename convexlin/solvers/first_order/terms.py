@@ -215,6 +215,11 @@ class SideTerm(_CoefficientTerm):
         sigma = place.put(1 / np.where(flexibility > 0, flexibility, math.inf) + 1e-300)
         super().__init__(spec, 0 * sigma if mu is None else place.put(mu), sigma)
 
+    def onto_bounds(self, w: Array) -> Array:
+        """w, exactly at each bound that presses on it."""
+        d = w.shape[0]
+        return self.xp.where(self.multiplier[:d] != 0, self.point[:d], w)
+
     def _times(self, w: Array) -> Array:
         return self.sides.times(w)
 
