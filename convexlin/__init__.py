@@ -92,6 +92,7 @@ __all__ = [
     "plots",
     "ridge",
     "soft_margin_svm",
+    "tables",
     "testing",
     "textbook",
     "typeset",
@@ -108,6 +109,7 @@ _MODULES = (
     "methods",
     "penalties",
     "plots",
+    "tables",
     "testing",
     "textbook",
 )

@@ -172,5 +172,18 @@ def require(module: str, *, extra: str, purpose: str) -> ModuleType:
     except ImportError as error:
         raise MissingExtraError(
             f"{purpose} needs the package {module.partition('.')[0]}, which is not installed. "
-            f'Install the extra "{extra}": in the convexlin folder, run pip install ".[{extra}]"'
+            + how_to_install(extra)
         ) from error
+
+
+def how_to_install(extra: str) -> str:
+    """Commands for those who have a clone, and for those who have not."""
+    from importlib import metadata
+
+    advice = f'Install the extra "{extra}": in the convexlin folder, run pip install ".[{extra}]"'
+    try:
+        lines = [line.partition(";") for line in metadata.requires("convexlin") or ()]
+    except metadata.PackageNotFoundError:
+        return advice
+    needed = [f'"{name.strip()}"' for name, _, marker in lines if extra in marker]
+    return f"{advice}, or anywhere, pip install {' '.join(needed)}" if needed else advice

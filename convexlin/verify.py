@@ -115,6 +115,9 @@ class Report:
     def ok(self) -> bool:
         return self.status == "verified"
 
+    def __bool__(self) -> bool:
+        return self.ok
+
     def table(self) -> Table:
         rows = []
         for result in self.routes:

@@ -12,17 +12,49 @@ import pytest
 
 SNAPSHOT = Path(__file__).with_name("public_surface.txt")
 PARTS = [
+    "cli",
     "constraints",
+    "distributed",
+    "duality",
     "estimators",
     "kernels",
     "losses",
     "methods",
     "penalties",
     "plots",
+    "tables",
     "testing",
     "textbook",
 ]
+RESULTS = {
+    *("Comparison", "Counterexample", "Dataset", "Dual", "DualCheck", "Encoding", "FitCertificate"),
+    *("FormResult", "KKTCondition", "KKTReport", "PerceptronTrace", "Summary", "Trace"),
+}
+"""Exported classes whose constructors are internal."""
 MODULES = ["convexlin", *(f"convexlin.{name}" for name in PARTS)]
+RETURNED = [
+    "budgeted.model.BudgetModel",
+    "budgeted.solution.BudgetSolution",
+    "multinomial.solution.MultinomialSolution",
+    "results.kkt.Optimality",
+    "results.prices.ConstraintStatus",
+    "unsupervised.density.DensitySolution",
+    "unsupervised.density.KernelDensity",
+    "unsupervised.kmeans.KernelKMeans",
+    "unsupervised.kmeans.KMeansSolution",
+    "unsupervised.pca.KernelPCA",
+    "unsupervised.pca.PCASolution",
+    "verify.RouteResult",
+]
+"""Users meet these only as results. Their members are public, but not their homes."""
+
+
+def returned_members():
+    for path in RETURNED:
+        module, name = path.rsplit(".", 1)
+        yield from list(
+            describe(f"result.{name}", getattr(import_module(f"convexlin.{module}"), name))
+        )[1:]
 
 
 def public_objects():
@@ -50,6 +82,7 @@ def describe(name, value):
         yield name + signature(value)
         return
     made_by_users = not (dataclasses.is_dataclass(value) and name.count(".") == 1)
+    made_by_users &= value.__name__ not in RESULTS
     yield name + (signature(value.__init__) if made_by_users and is_ours(value.__init__) else "")
     members = dict.fromkeys(getattr(value, "__dataclass_fields__", ()))
     for base in reversed(list(filter(is_ours, value.__mro__))):
@@ -73,7 +106,11 @@ def flags():
 
 
 def surface():
-    return [*(line for pair in public_objects() for line in describe(*pair)), *flags()]
+    return [
+        *(line for pair in public_objects() for line in describe(*pair)),
+        *returned_members(),
+        *flags(),
+    ]
 
 
 def test_the_surface_is_as_recorded():

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from importlib import import_module
+from importlib.util import find_spec
 from typing import Any, TypeAlias
 
 import array_api_compat as compat
 import numpy as np
 
-from convexlin.errors import InputError
+from convexlin.errors import InputError, how_to_install
 
 Array: TypeAlias = Any
 """An array of NumPy, PyTorch, CuPy or another library that follows the array API standard."""
@@ -181,8 +182,9 @@ def _cuda(name: str, index: int, *, cupy_first: bool) -> Place:
             return _probe(library, device)
         except Exception as error:  # ImportError, AssertionError, RuntimeError and CuPy's own
             reasons.append(f"{library}: {str(error).splitlines()[0]}")
+    remedy = "" if find_spec("torch") or find_spec("cupy") else f" {how_to_install('torch')}"
     raise InputError(
         f"device={name!r} needs a CUDA GPU and PyTorch or CuPy built for it, and none was found "
-        f"({'; '.join(reasons)}). Install one of them, or leave device= out to use the CPU.",
+        f"({'; '.join(reasons)}). To use the CPU, leave device= out.{remedy}",
         argument="device",
     )

@@ -46,6 +46,9 @@ class Certificate:
         """Whether the gap is at most ``tol``, or the fit is exact."""
         return self.gap <= self.tol or self.exact_fit
 
+    def __bool__(self) -> bool:
+        return self.certified
+
     def table(self) -> Table:
         gap = f"{self.gap:.1e} (tolerance {self.tol:g})"
         return Table(

@@ -28,7 +28,11 @@ _CONNECT_SECONDS = 10
 
 
 class ClusterError(ConvexlinError):
-    """The cluster could not finish a computation, for a reason that is not in the data."""
+    """The cluster could not finish a computation, for a reason that is not in the data.
+
+    >>> issubclass(ClusterError, ConvexlinError)
+    True
+    """
 
 
 def fresh(label: str) -> str:

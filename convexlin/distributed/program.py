@@ -21,7 +21,11 @@ from convexlin.errors import ConvexlinError
 
 
 class BlockError(ConvexlinError):
-    """A computation on one block of rows failed."""
+    """A computation on one block of rows failed.
+
+    >>> issubclass(BlockError, ConvexlinError)
+    True
+    """
 
 
 class MatrixNeededError(ConvexlinError):

@@ -47,6 +47,9 @@ class Optimality:
     def residuals(self) -> dict[str, float]:
         return {condition.name: condition.residual for condition in self.conditions}
 
+    def __bool__(self) -> bool:
+        return self.ok
+
     def table(self) -> Table:
         rows = [
             (name, f"{residual:.1e}", f"{limit:.0e}", "yes" if residual <= limit else "NO")

@@ -109,7 +109,8 @@ class Run:
 
     def _doubt(self) -> None:
         """Search, once, for a proof that there is no solution, unless the bounds rule that out."""
-        bounds = self.best and self.best.certificate
-        if not (self._searched or (bounds and bounds.lower > 0 and math.isfinite(bounds.upper))):
+        bounds = None if self.best is None else self.best.certificate
+        solvable = bounds is not None and bounds.lower > 0 and math.isfinite(bounds.upper)
+        if not (self._searched or solvable):
             self._searched = True
             self.referee.refute()

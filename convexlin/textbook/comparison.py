@@ -65,6 +65,9 @@ class Comparison:
         """Whether every form gave the same classifier."""
         return all(form.agrees for form in self.forms)
 
+    def __bool__(self) -> bool:
+        return self.ok
+
     def table(self) -> Table:
         header = ["form", "parameter", "value", "‖w‖", "b", "gap", "distance", "agrees"]
         rows = [

@@ -1,5 +1,7 @@
 """The first-order route on other array libraries and devices."""
 
+import sys
+
 import array_api_strict as strict
 import cvxpy as cp
 import numpy as np
@@ -95,6 +97,13 @@ def test_a_missing_device_is_an_error(device):
     with pytest.raises(cl.InputError, match="device=") as caught:
         cl.ridge(LINE, SEPARABLE).solve(device=device)
     assert caught.value.argument == "device"
+
+
+def test_cuda_without_a_library_says_how_to_install_one(monkeypatch):
+    for library in ("torch", "cupy"):
+        monkeypatch.setitem(sys.modules, library, None)
+    with pytest.raises(cl.InputError, match=r'pip install "\.\[torch\]".*pip install "torch>='):
+        cl.ridge(LINE, SEPARABLE).solve(device="cuda")
 
 
 def test_sparse_data_needs_a_library_with_sparse_matrices():

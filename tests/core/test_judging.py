@@ -124,3 +124,14 @@ def test_a_certificate_without_a_feasible_point_is_not_certified():
     for upper in (np.inf, np.nan):
         bounds = cl.Certificate(1.0, upper, 1e-6)
         assert (bounds.gap, bounds.certified) == (np.inf, False)
+
+
+def test_a_result_is_true_only_if_it_passed():
+    model = cl.soft_margin_svm(LINE, SEPARABLE)
+    solution = model.solve()
+    assert model.certify(w=solution.w, b=solution.b)
+    assert model.verify()
+    assert solution.kkt()
+    assert not model.certify(w=[9.0], b=5.0)
+    assert not model.verify(solvers=["clarabel"])
+    assert not attempt(problem("soft_margin_svm").model(), "first_order", max_iter=1).kkt()
