@@ -172,6 +172,16 @@ def test_a_kernel_machine_whose_scores_overflow_float32_is_solved_in_float64():
     assert large.objective == pytest.approx(1e40 * small.objective, rel=2e-6)
 
 
+def test_a_set_on_which_SMO_stalls_is_finished_by_Newton():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(2050, 2))
+    y = np.sign(np.sin(2 * X[:, 0]) + X[:, 1] + rng.normal(size=2050))
+    case = problem("kernel_svm", C=1000.0, kernel=cl.kernels.Gaussian(gamma=1.0), intercept=False)
+    case = changed(case, X, y)
+    solution = case.model().solve("coordinate")
+    assert solution.objective == pytest.approx(value(case, solution), rel=1e-8)
+
+
 def peak_bytes(action):
     tracemalloc.start()
     try:

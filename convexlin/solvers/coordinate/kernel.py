@@ -15,6 +15,7 @@ from convexlin.arrays.rows import Rows
 from convexlin.losses.base import value_and_gap
 from convexlin.solvers.budget import Budget
 from convexlin.solvers.coordinate.rough import RoughGram
+from convexlin.solvers.first_order.kernel import kernel_lagrangian
 from convexlin.solvers.reductions import good_enough
 from convexlin.solvers.reductions.working_set import rounds, working_set
 from convexlin.spec import Fold, Point, Spec
@@ -34,7 +35,9 @@ def kernel_coordinates(spec: Spec, budget: Budget, start: Point | None) -> Itera
         return
     for point in _search(spec, start, budget):
         yield point
-    yield from working_set(spec, point, _settle, budget.square(0.7), budget, patience=3)
+    yield from working_set(
+        spec, point, _settle_or_hand_over, budget.square(0.7), budget, patience=3
+    )
 
 
 def _search(spec: Spec, start: Point | None, budget: Budget) -> Iterator[Point]:
@@ -91,6 +94,16 @@ def _refined(
 
 def _settle(spec: Spec, start: Point | None, budget: Budget) -> Point | None:
     return good_enough(_steps(spec, start, budget), budget)
+
+
+def _settle_or_hand_over(spec: Spec, start: Point | None, budget: Budget) -> Point | None:
+    """SMO crawls where K is nearly singular. Few rows are then on a kink, which suits Newton."""
+    found = _settle(spec, start, budget)
+    if found is None or found.estimate <= 10 * budget.tol or budget.expired:
+        return found
+    budget = replace(budget, memory=budget.memory / 2)  # the block itself is still held
+    other = good_enough(kernel_lagrangian(spec, found, budget), budget)
+    return other if other and other.estimate < found.estimate else found
 
 
 def _steps(spec: Spec, start: Point | None, budget: Budget) -> Iterator[Point]:
