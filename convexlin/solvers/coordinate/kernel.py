@@ -119,7 +119,9 @@ def _steps(spec: Spec, start: Point | None, budget: Budget) -> Iterator[Point]:
     f, diagonal = goal - spec.gram.times(beta), np.diag(K).copy()
     advance = loops.pair_steps if spec.intercept else loops.single_steps
     K, record, waited, moving = np.ascontiguousarray(K), math.inf, 0, True
-    while moving and waited < 4 * _PATIENCE:
+    # Rounding makes repeated rows indefinite, so float32 may have a floor, and is left sooner.
+    floor = _NEAR_GAP / 10 if K.dtype == np.float32 else 0.0
+    while moving and waited < 4 * (_PATIENCE if record > floor else _PATIENCE // 20):
         moving = advance(K, diagonal, f, beta, low, high, rows.n // 4 + 50)
         b = _intercept(f, beta, low, high) if spec.intercept else 0.0
         u = beta / per_slope
