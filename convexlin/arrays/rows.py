@@ -49,8 +49,6 @@ class Rows:
 
     local = True
     """The rows are in this process, so that `select`, `join` and `whole` move nothing."""
-    threaded = False
-    """The blocks of a sweep are shared among this machine's cores."""
 
     def __init__(self, whole: Block, *, undivided: bool = False) -> None:
         self.whole = whole
@@ -68,9 +66,13 @@ class Rows:
         step = self.n if self.undivided else step
         self._runs = [slice(i, min(i + step, self.n)) for i in range(0, self.n, step)]
         self._blocks = [whole.take(run) for run in self._runs] if step < self.n else [whole]
-        self.threaded = self.place.is_host and len(self._blocks) >= 4
         self.longest_sum = min(step, self.n) + len(self._runs)
         """No term of a sum over all rows passes through more additions than this."""
+
+    @property
+    def threaded(self) -> bool:
+        """Whether the blocks of a sweep are shared among this machine's cores."""
+        return self.local and self.place.is_host and len(self._blocks) >= 4
 
     def __reduce__(self) -> tuple[Any, ...]:
         """The blocks are views, which pickle would copy."""

@@ -100,11 +100,8 @@ class RoughGram(Gram):
         slots = rows.slot[index]
         known, rest = np.flatnonzero(slots >= 0), np.flatnonzero(slots < 0)
         columns = rows.columns(index[rest])
-        if len(known):
-            runs = rows.runs(len(known), size)
-            threads.each(
-                lambda run: loops.gather(rows.cache, slots, index, known[run], block), runs
-            )
+        runs = rows.runs(len(known), size)
+        threads.each(lambda run: loops.gather(rows.cache, slots, index, known[run], block), runs)
 
         def complete(run: slice) -> None:
             if len(known):  # by symmetry, the cached rows hold the other columns
