@@ -5,6 +5,7 @@ Each call does a bounded amount of work, so that limits and Ctrl-C are noticed b
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -13,6 +14,7 @@ import numpy as np
 
 Floats = Any
 _INDEX_BITS = (1 << 20) - 1
+_EXP_SERIES = tuple(np.float32(1 / math.factorial(k)) for k in range(7, -1, -1))
 
 
 def _compiled(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -102,6 +104,22 @@ def single_steps(
         for k in range(len(f)):
             f[k] -= change * row[k]
     return True
+
+
+@_compiled
+def exponentiate(values: Floats) -> None:
+    """exp of a float32 vector, in place. Without AVX-512, NumPy's takes five times as long.
+
+    Exponents stop at -60, since subnormal results would slow down every later product.
+    """
+    for k in range(len(values)):
+        x = min(max(values[k], np.float32(-60)), np.float32(1))
+        twos = np.rint(x * np.float32(1 / math.log(2)))
+        rest, series = x - twos * np.float32(math.log(2)), np.float32(0)
+        for coefficient in _EXP_SERIES:
+            series = series * rest + coefficient
+        bits = np.float32(series).view(np.int32) + (np.int32(twos) << 23)
+        values[k] = np.int32(bits).view(np.float32)
 
 
 @_compiled

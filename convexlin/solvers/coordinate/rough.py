@@ -18,8 +18,6 @@ class _Rows:
 
     def __init__(self, points: np.ndarray, memory: float, side: int) -> None:
         self.points, n, d = points, len(points), points.shape[1] - 2
-        self.underflows = np.quantile(points[:, d], 0.01) < -15
-        """Entries may be subnormal, and so very slow, for more than a few pairs of rows."""
         self.narrow = d <= 32
         """With few features, computing an entry again is faster than storing it."""
         capacity = 0 if self.narrow else int(min(max(memory - self.points.nbytes, 0) / (4 * n), n))
@@ -47,10 +45,11 @@ class _Rows:
     def entries(
         self, index: np.ndarray, columns: np.ndarray, out: np.ndarray | None = None
     ) -> np.ndarray:
+        from convexlin.solvers.coordinate import loops
+
         block = np.matmul(partner(self.points, index), columns, out=out)
-        if self.underflows:
-            np.clip(block, -60, 1, out=block)
-        return np.exp(block, out=block)
+        loops.exponentiate(block.reshape(-1, copy=False))
+        return block
 
     def keep(self, index: np.ndarray) -> None:
         """Cache as many of these rows as fit."""
