@@ -76,12 +76,14 @@ def _linear(spec: Spec, budget: Budget, start: Point | None) -> Iterator[Point]:
         start = _sampled_start(spec, budget)
     method = Lagrangian(spec, start, budget)
     may_reduce = large and spec.piecewise_linear and not rows.place.is_accelerator
+    spare, useful = max(4 * rows.d, min(30 * rows.d, 2000)), rows.n / 3
+    if spec.fold:  # a band within a band starts nearer the answer, and costs less to try
+        spare, useful = spare // 4, rows.n / 2
     for point in method.points():
         yield point
         if may_reduce and method.solved and point.u:
-            spare = max(4 * rows.d, min(30 * rows.d, 2000))
             size = 2 * count_unsettled(spec, method.loss.z, point.u) + spare
-            if size < min(rows.n / 3, rows.most_selected):
+            if size < min(useful, rows.most_selected):
                 may_reduce, largest = False, min(rows.n // 2, rows.most_selected)
                 yield from band(spec, point, settle, size, largest, budget)
 
@@ -106,7 +108,8 @@ def _sampled_start(spec: Spec, budget: Budget) -> Point | None:
         return None
     smaller = replace(spec, rows=Rows(sample._replace(c=sample.c / share)))
     # The sample's own optimum is about d / rows away from the whole's: more accuracy is wasted.
-    accuracy = 0.1 * (rows.d + 1) / (share * rows.n)
+    # A smooth loss gains one more digit for a step or two, and a kinked one for dozens.
+    accuracy = (0.1 if spec.loss.smooth else 1.0) * (rows.d + 1) / (share * rows.n)
     rough = settle(smaller, None, replace(budget, tol=accuracy, rough=True))
     if rough is None or not rough.estimate < 1:
         return None
