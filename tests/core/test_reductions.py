@@ -18,7 +18,10 @@ from convexlin.arrays.sampling import least_rows
 from convexlin.kernels.gram import Gram
 from convexlin.losses import Quantile
 from convexlin.penalties import L2
+from convexlin.solvers.coordinate.loops import exponentiate
 from convexlin.solvers.coordinate.rough import RoughGram
+from convexlin.solvers.first_order import route
+from convexlin.solvers.first_order.lagrangian import Lagrangian
 
 
 @pytest.fixture
@@ -120,6 +123,14 @@ def test_coordinate_methods_solve_a_kernel_hard_margin():
     check(case, case.model().solve("coordinate"), case.model().solve("clarabel"))
 
 
+def test_the_compiled_exponential_loses_no_more_than_its_argument_has():
+    x = np.append(np.linspace(-70, 1, 100_001), [-1e30, 0]).astype(np.float32)
+    wanted, found = np.exp(np.maximum(x, -60), dtype=np.float64), x.copy()
+    exponentiate(found)
+    assert (abs(found / wanted - 1) <= np.finfo(np.float32).eps * (1 - np.clip(x, -60, 0))).all()
+    assert found[-1] == 1
+
+
 @pytest.mark.parametrize("d", [5, 40])
 @pytest.mark.parametrize("cached", [0, 150, 700])
 def test_the_float32_kernel_is_right_however_much_of_it_is_cached(d, cached):
@@ -151,6 +162,37 @@ def test_a_large_ridge_problem_takes_as_many_steps_as_its_tolerance_needs(tol, w
     rival = linear_model.Ridge(alpha=500).fit(case.X, case.y, weights)
     check(case, solution, SimpleNamespace(w=rival.coef_, b=rival.intercept_))
     assert solution.history[-1].iteration <= (1 if tol > 1e-9 else 5)
+
+
+@pytest.mark.parametrize("error", [0.0, 0.1, np.nan])
+def test_the_last_step_is_left_to_the_referee_and_may_be_wrong(monkeypatch, error):
+    case, leaps, propose = problem("logistic_regression", n=40_000, d=100), [], Lagrangian._proposal
+
+    def spoiled(self, direction, estimate, previous):
+        point = propose(self, direction + error, estimate, previous)
+        leaps.append(point.estimate != estimate)
+        return point
+
+    monkeypatch.setattr(Lagrangian, "_proposal", spoiled)
+    solution = case.model().solve("first_order")
+    rival = linear_model.LogisticRegression(C=2, solver="newton-cholesky", tol=1e-10)
+    check(case, solution, fitted(rival, case))
+    assert (sum(leaps), leaps[-1]) == (1, error == 0)
+
+
+def test_a_band_is_narrowed_again_from_within(monkeypatch):
+    case, depths, band = problem("soft_margin_svm", n=12_000, d=210, C=0.1), [], route.band
+
+    def spy(spec, *args):
+        depths.append(spec.fold is not None)
+        return band(spec, *args)
+
+    monkeypatch.setattr(route, "band", spy)
+    monkeypatch.setattr(route, "_LARGE", 100_000)
+    solution = case.model().solve("first_order")
+    assert depths[:2] == [False, True]
+    assert solution.objective == pytest.approx(value(case, solution), rel=1e-10)
+    assert solution.certificate.certified
 
 
 @pytest.mark.parametrize("period", [2, 3, 4, 6, 12])

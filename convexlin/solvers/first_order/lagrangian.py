@@ -44,7 +44,7 @@ class Lagrangian:
         self.sides = SideTerm(spec, curvature, start.mu) if spec.sides else None
         self.terms = [term for term in (self.loss, self.penalty, self.sides) if term]
         self._all_smooth = spec.loss.smooth and spec.penalty.quadratic and not spec.sides
-        self._one_step = is_constant(spec) and rows.threaded and not budget.rough
+        self._may_leap = self._all_smooth and rows.threaded and not budget.rough
         self._origin = place.put(spec.origin)
         self._damping = 1e-6
 
@@ -140,10 +140,21 @@ class Lagrangian:
         u = None if self.spec.loss.smooth else self.loss.u
         return Point(w, b, u, self.sides and self.sides.multiplier, estimate, self.loss.sigma)
 
+    def _proposal(self, direction: Array, estimate: float, previous: float) -> Point:
+        """The current point, or the next if that should be the last: the referee's pass will tell.
+
+        A step solves a quadratic, and otherwise gains about as much as the full step before it.
+        """
+        tol, solves = self.budget.tol, self._preconditioner.exact and is_constant(self.spec)
+        if self._may_leap and estimate > tol and (solves or estimate**2 < tol * previous / 2):
+            self._may_leap = False
+            return Point(*self._parts(self.theta + direction), estimate=tol)
+        return self.point(estimate)
+
     def points(self) -> Iterator[Point]:
         """Iterate until no more progress is possible."""
         memory = Memory(10 if self.spec.rows.d > 10**5 else 20)
-        age, steps, t = math.inf, 0, 1.0
+        age, steps, t, previous = math.inf, 0, 1.0, 0.0
         record, waited = math.inf, 0
         while True:
             if math.isinf(age) or age >= self._preconditioner.cost * (1 if t > 0.5 else 0.5):
@@ -164,11 +175,8 @@ class Lagrangian:
             unsolved = abs(slope) if self.budget.rough else max(self._lost, abs(slope))
             estimate = (self._gap + unsolved) / size
             self.solved = -slope <= 0.1 * self._drift + 1e-20 * size
-            if steps == 0 and self._one_step and self._preconditioner.exact:
-                # The referee's pass over the data will tell if rounding calls for a second step.
-                yield Point(*self._parts(self.theta + direction), estimate=self.budget.tol)
-            else:
-                yield self.point(estimate)
+            yield self._proposal(direction, estimate, previous if t == 1 else 0.0)
+            previous = estimate
 
             progress = min(estimate * size, abs(slope) + self._gap)
             record, waited = (progress, 0) if progress < 0.9 * record else (record, waited + 1)
