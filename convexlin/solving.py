@@ -192,6 +192,8 @@ def advice(state: Run) -> str:
     """The likeliest cause of a stall, as something that the user can change."""
     referee, spec = state.referee, state.referee.spec
     other = 'solver="auto" tries several routes. ' if state.routes_tried == 1 else ""
+    if state.floored:
+        return "At this size, the allowance for rounding makes up that gap; raise tol above it."
     if referee.tol < 1e-10:
         return "That is near the rounding of float64; raise tol."
     if not all(type(p).__module__.startswith("convexlin.") for p in (spec.loss, spec.penalty)):

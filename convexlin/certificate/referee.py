@@ -23,6 +23,8 @@ from convexlin.spec import Point, Spec
 _EXACT = "the rounding floor of y, is an exact fit"
 _CHEAP = 300_000
 """Up to this many entries, compensated arithmetic costs too little to hold back."""
+_AFFORDABLE = 2000 * _CHEAP
+"""Beyond this many, it is never used."""
 
 
 @dataclass(frozen=True)
@@ -62,28 +64,36 @@ class Referee:
     def basis(self) -> Basis:
         return basis_of(self.spec)
 
+    @property
+    def _work(self) -> int:
+        rows = self.spec.rows
+        return rows.n * rows.n * (rows.d + 30) // 30 if self.spec.gram else rows.entries
+
     def judge(self, point: Point, *, thorough: bool = False, as_given: bool = False) -> Verdict:
         """Bound the optimum from ``point``.
 
         ``thorough`` allows slow arithmetic where plain float64 leaves the gap open. With
         ``as_given``, the upper bound is for the point itself and not for an improved one.
         """
-        rows = self.spec.rows
         with np.errstate(all="ignore"):
             point = self._completed(point, as_given)
             verdict = self._bounds(point, as_given, precise=False)
-            work = rows.n * rows.n * (rows.d + 30) // 30 if self.spec.gram else rows.entries
             # If rounding allowances make up much of the gap, no further iteration can close it.
             rounding = (
                 verdict.certificate.upper - verdict.objective > self.tol * verdict.objective / 4
             )
             hopeful = point.estimate <= self.tol
-            worth_it = work <= (
-                2000 * _CHEAP if thorough or (hopeful and rounding) else _CHEAP * hopeful
-            )
-            if worth_it and not verdict.certificate.certified:
+            limit = _AFFORDABLE if thorough or (hopeful and rounding) else _CHEAP * hopeful
+            if self._work <= limit and not verdict.certificate.certified:
                 verdict = verdict.joined(self._bounds(point, as_given, precise=True))
         return verdict
+
+    def cannot_resolve(self, verdict: Verdict) -> bool:
+        """Whether a narrow gap is held open by an allowance for rounding that nothing reduces."""
+        bounds = verdict.certificate
+        if self._work <= _AFFORDABLE or not bounds.gap < 1e-2:
+            return False
+        return bounds.upper - verdict.objective > min(bounds.gap / 10, self.tol) * bounds.upper
 
     def refute(self) -> None:
         """Raise, with a witness, if the problem can be proved to have no solution."""

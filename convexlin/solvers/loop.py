@@ -40,6 +40,8 @@ class Run:
     iterations: int = 0
     history: list[Step] = field(default_factory=list)
     routes_tried: int = 0
+    floored: bool = False
+    """Better points no longer narrow the gap, because of rounding. No route would do better."""
     _started: float = field(default_factory=time.perf_counter)
     _searched: bool = False
 
@@ -56,7 +58,7 @@ class Run:
             for route in routes:
                 self.routes_tried += 1
                 self._follow(route)
-                if self.certified or self.stop != "stalled":
+                if self.certified or self.floored or self.stop != "stalled":
                     break
             if self.best is None:
                 self._judge(routes[0], Point())
@@ -76,7 +78,7 @@ class Run:
                 promising = last
             if last.estimate <= wanted or self.iterations >= due:
                 self._judge(route, last)
-                if self.certified:
+                if self.certified or self.floored:
                     return
                 due = 2 * self.iterations - first
                 wanted = min(wanted, last.estimate / 3) if last.estimate else wanted
@@ -103,6 +105,9 @@ class Run:
         if self.certified:
             self.route, self.stop = route, "certified"
         bounds = self.best.certificate
+        if self.history and not self.certified:
+            no_gain = bounds.gap > max(0.99 * self.history[-1].gap, 10 * point.estimate)
+            self.floored = no_gain and self.referee.cannot_resolve(self.best)
         seconds = time.perf_counter() - self._started
         self.history.append(Step(self.iterations, seconds, bounds.lower, bounds.upper, bounds.gap))
         self.progress.report(self.history[-1])

@@ -47,6 +47,19 @@ def test_a_decline_says_what_to_rescale():
         changed(case, case.X + np.array([0, 1e13, 0])).model().solve("first_order")
 
 
+@pytest.mark.parametrize("name", ["kernel_svm", "kernel_ridge", "soft_margin_svm"])
+def test_a_gap_that_is_all_rounding_ends_the_solve_at_once(monkeypatch, name):
+    monkeypatch.setattr("convexlin.certificate.referee._AFFORDABLE", 0)
+    monkeypatch.setattr("convexlin.certificate.referee._CHEAP", 0)
+    case, started = problem(name, n=2100), []
+    monkeypatch.setattr("convexlin.solvers.conic.conic", lambda *args: started.append(args) or [])
+    model = changed(case, case.X + 1e3).model()
+    with pytest.raises(cl.NotCertifiedError, match="allowance for rounding") as caught:
+        model.solve(tol=1e-12)
+    assert not started
+    assert model.solve(tol=1.5 * caught.value.solution.certificate.gap).certificate.certified
+
+
 def test_progress_hears_a_history_whose_bounds_only_tighten():
     steps = []
     solution = problem("soft_margin_svm").model().solve("first_order", progress=steps.append)
