@@ -17,6 +17,8 @@ from convexlin.solvers.reductions import Inner
 from convexlin.spec import Fold, Point, Spec
 
 _FIRST_LOOK = 2e-4
+_FEW_ROWS = 10_000
+"""Fewer are faster in one block: a line search on them is mostly the overhead of its calls."""
 
 
 def unsettled(spec: Spec, block: Block, z: Array, u: Array) -> Array:
@@ -35,14 +37,15 @@ def band(
     spec: Spec, start: Point, inner: Inner, size: int, largest: int, budget: Budget
 ) -> Iterator[Point]:
     """Solve on about ``size`` rows near a kink at ``start``, and on more if that is not enough."""
-    rows, tol = spec.rows, budget.tol / 3
+    rows, tol = spec.rows, budget.tol / (1 if spec.fold else 2)  # an outer band left room already
     mask = _nearest(spec, start, size)
     # With many columns a solve is costly, so a rough one first shows which rows are missing.
     accuracy = max(tol, _FIRST_LOOK) if rows.d > 200 else tol
     for _ in range(30):
         assert start.u
         chosen, (slopes,) = rows.select(mask, start.u)
-        reduced = replace(spec, rows=Rows(chosen), fold=_fold(spec, mask, start.u))
+        held = Rows(chosen, undivided=chosen.y.shape[0] < _FEW_ROWS)
+        reduced = replace(spec, rows=held, fold=_fold(spec, mask, start.u))
         begin = replace(start, u=reduced.rows.split(slopes))
         found = inner(
             reduced, begin, replace(budget, tol=accuracy, rough=budget.rough or accuracy > tol)
