@@ -15,9 +15,10 @@ import convexlin as cl
 from convexlin.arrays.matrix import Dense
 from convexlin.arrays.rows import Block, Rows
 from convexlin.arrays.sampling import least_rows
+from convexlin.constraints import NonNegative
 from convexlin.kernels.gram import Gram
 from convexlin.losses import Quantile
-from convexlin.penalties import L2
+from convexlin.penalties import L1, L2
 from convexlin.solvers.coordinate.loops import exponentiate
 from convexlin.solvers.coordinate.rough import RoughGram
 from convexlin.solvers.first_order import route
@@ -193,6 +194,18 @@ def test_a_band_is_narrowed_again_from_within(monkeypatch):
     assert depths[:2] == [False, True]
     assert solution.objective == pytest.approx(value(case, solution), rel=1e-10)
     assert solution.certificate.certified
+
+
+@pytest.mark.parametrize("constraints", [None, NonNegative()])
+def test_a_band_resumes_the_penalty_and_constraints_with_the_loss(monkeypatch, constraints):
+    steps, step = [], Lagrangian._step
+    monkeypatch.setattr(Lagrangian, "_step", lambda *args: steps.append(1) or step(*args))
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(20_000, 210)) + rng.normal(size=(20_000, 1))
+    y = X @ rng.normal(size=210) / 10 + rng.normal(size=20_000)
+    model = cl.Model(X, y, Quantile(0.7), L1(5.0), constraints=constraints)
+    assert model.solve("first_order").certificate.certified
+    assert len(steps) < 160
 
 
 @pytest.mark.parametrize("period", [2, 3, 4, 6, 12])

@@ -29,7 +29,8 @@ class Lagrangian:
         rows, place, targets = spec.rows, spec.rows.place, spec.targets
         start = start or Point(place.full(rows.d), targets.centre)
         deviation = rows.columns.deviation(spec.intercept)
-        sigma = start.sigma or first_sigma(spec, float(deviation @ deviation))
+        softest = first_sigma(spec, float(deviation @ deviation))
+        sigma = start.sigma or softest
         self.loss = LossTerm(spec, start.u or rows.map(lambda block: 0 * block.y), sigma)
 
         # The curvature that the loss would give each coefficient if every row were curved.
@@ -51,6 +52,8 @@ class Lagrangian:
         b = place.xp.reshape(place.put(start.b), (1,))
         self.theta = place.xp.concat([place.put(start.w), b][: 1 + spec.intercept])
         self._place()
+        if sigma > softest and not spec.loss.smooth and (spec.sides or not spec.penalty.quadratic):
+            self._catch_up(sigma / softest)
         self.rounds = 0
         """How often the multipliers have been updated."""
 
@@ -59,6 +62,18 @@ class Lagrangian:
 
     def _place(self) -> None:
         self._adopt([term.place_at(*self._parts(self.theta)) for term in self.terms])
+
+    def _catch_up(self, growth: float) -> None:
+        """Bring the other terms as far as a resumed loss is. Left cold, they would undo its start.
+
+        The penalty's multiplier is the one that makes the start stationary.
+        """
+        gw, gb = self._parts(self.gradient)
+        self.penalty.centre = self.penalty.multiplier - (gw - gb * self._origin)
+        self.penalty.move(0.0)
+        for term in self.terms[1:]:
+            term.tighten(growth)
+        self._adopt([term.move(0.0) for term in self.terms])
 
     def _adopt(self, states: list[State]) -> None:
         """Add up the terms, and read their scalars in one synchronization."""
