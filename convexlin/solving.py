@@ -193,8 +193,8 @@ def advice(state: Run) -> str:
     referee, spec = state.referee, state.referee.spec
     other = 'solver="auto" tries several routes. ' if state.routes_tried == 1 else ""
     if state.floored:
-        return "At this size, the allowance for rounding makes up that gap; raise tol above it."
-    if referee.tol < 1e-10:
+        other = "The allowance for rounding holds it open: raise tol above it, or treat the cause. "
+    elif referee.tol < 1e-10:
         return "That is near the rounding of float64; raise tol."
     if not all(type(p).__module__.startswith("convexlin.") for p in (spec.loss, spec.penalty)):
         other += "A wrong conjugate leaves the gap open: see convexlin.testing.check_loss. "

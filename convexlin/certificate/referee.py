@@ -89,7 +89,7 @@ class Referee:
         return verdict
 
     def cannot_resolve(self, verdict: Verdict) -> bool:
-        """Whether a narrow gap is held open by an allowance for rounding that nothing reduces."""
+        """Whether rounding holds a narrow gap open, and compensated arithmetic costs too much."""
         bounds = verdict.certificate
         if self._work <= _AFFORDABLE or not bounds.gap < 1e-2:
             return False
@@ -123,7 +123,8 @@ class Referee:
     def _bounds(self, point: Point, as_given: bool, precise: bool) -> Verdict:
         spec = self.spec
         verdict, scores = self._evaluate(point, precise)
-        open_gap = precise and not as_given and not verdict.certificate.certified
+        last_resort = precise or self._work > _AFFORDABLE
+        open_gap = last_resort and not as_given and not verdict.certificate.certified
         if not (
             spec.loss.hard or (open_gap and spec.loss.classifies and spec.loss.attains_minimum)
         ):

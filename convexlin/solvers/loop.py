@@ -17,6 +17,8 @@ from convexlin.spec import Point
 
 _DOUBT_AFTER = 40
 """Iterations without any useful bound before the search for a proof that there is no solution."""
+_FEW_ROWS = 2000
+"""Up to here, other routes are quick enough to try for a point that suffers less from rounding."""
 
 
 class Route(NamedTuple):
@@ -41,7 +43,7 @@ class Run:
     history: list[Step] = field(default_factory=list)
     routes_tried: int = 0
     floored: bool = False
-    """Better points no longer narrow the gap, because of rounding. No route would do better."""
+    """Better points no longer narrow the gap, because of rounding."""
     _started: float = field(default_factory=time.perf_counter)
     _searched: bool = False
 
@@ -56,9 +58,10 @@ class Run:
             if spec.gram and spec.loss.hard and spec.gram.kernel.strictly_definite:
                 self._doubt()  # only equal rows can be inseparable, and they are quickly found
             for route in routes:
-                self.routes_tried += 1
+                self.routes_tried, self.floored = self.routes_tried + 1, False
                 self._follow(route)
-                if self.certified or self.floored or self.stop != "stalled":
+                hopeless = self.floored and spec.rows.n > _FEW_ROWS
+                if self.certified or hopeless or self.stop != "stalled":
                     break
             if self.best is None:
                 self._judge(routes[0], Point())

@@ -47,10 +47,15 @@ def test_a_decline_says_what_to_rescale():
         changed(case, case.X + np.array([0, 1e13, 0])).model().solve("first_order")
 
 
-@pytest.mark.parametrize("name", ["kernel_svm", "kernel_ridge", "soft_margin_svm"])
-def test_a_gap_that_is_all_rounding_ends_the_solve_at_once(monkeypatch, name):
+@pytest.fixture
+def without_compensation(monkeypatch):
+    """The referee as it is on a very large problem."""
     monkeypatch.setattr("convexlin.certificate.referee._AFFORDABLE", 0)
     monkeypatch.setattr("convexlin.certificate.referee._CHEAP", 0)
+
+
+@pytest.mark.parametrize("name", ["kernel_svm", "kernel_ridge", "soft_margin_svm"])
+def test_a_gap_that_is_all_rounding_ends_the_solve_at_once(monkeypatch, without_compensation, name):
     case, started = problem(name, n=2100), []
     monkeypatch.setattr("convexlin.solvers.conic.conic", lambda *args: started.append(args) or [])
     model = changed(case, case.X + 1e3).model()
@@ -58,6 +63,20 @@ def test_a_gap_that_is_all_rounding_ends_the_solve_at_once(monkeypatch, name):
         model.solve(tol=1e-12)
     assert not started
     assert model.solve(tol=1.5 * caught.value.solution.certificate.gap).certificate.certified
+
+
+def test_a_gap_that_is_all_rounding_still_names_its_cause(without_compensation):
+    case = problem("logistic_regression", n=2100)
+    with pytest.raises(cl.NotCertifiedError, match=r"allowance for rounding.*Centre that column"):
+        changed(case, case.X + np.array([0, 1e9, 0])).model().solve(tol=1e-9)
+
+
+@pytest.mark.parametrize("solver", ["auto", "first_order"])
+def test_a_huge_c_certifies_without_compensated_arithmetic(without_compensation, solver):
+    """Rows this far apart have K = I, so each multiplier is 1 and the optimum is n / 2."""
+    X, y = np.eye(400), np.tile([-1, 1], 200)
+    solution = cl.kernel_svm(X, y, cl.kernels.Gaussian(gamma=20), C=1e5).solve(solver)
+    assert solution.objective == pytest.approx(200, rel=1e-6)
 
 
 def test_progress_hears_a_history_whose_bounds_only_tighten():
