@@ -71,9 +71,7 @@ class Lagrangian:
         gw, gb = self._parts(self.gradient)
         self.penalty.centre = self.penalty.multiplier - (gw - gb * self._origin)
         self.penalty.move(0.0)
-        for term in self.terms[1:]:
-            term.tighten(growth)
-        self._adopt([term.move(0.0) for term in self.terms])
+        self._tighten_others(growth)
 
     def _adopt(self, states: list[State]) -> None:
         """Add up the terms, and read their scalars in one synchronization."""
@@ -143,8 +141,12 @@ class Lagrangian:
             loss_growth = min(growth, max(limit / self.loss.sigma, 1.0))
         self.rounds += 1
         self.loss.tighten(loss_growth)
+        self._tighten_others(growth if self.rounds < 16 else 1.0)
+
+    def _tighten_others(self, growth: float) -> None:
+        """Tighten every term but the loss, and evaluate all of them again where they are."""
         for term in self.terms[1:]:
-            term.tighten(growth if self.rounds < 16 else 1.0)
+            term.tighten(growth)
         self._adopt([term.move(0.0) for term in self.terms])
 
     def point(self, estimate: float) -> Point:
