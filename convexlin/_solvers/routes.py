@@ -13,8 +13,8 @@ from convexlin._certificate.occupied import Occupied, occupied
 from convexlin._problem.spec import PrimalDual, Spec
 from convexlin._solvers.conic import route as conic
 from convexlin._solvers.coordinate import route as coordinate
-from convexlin._solvers.digits import FINEST, digits_are_cheap, to_full_precision
 from convexlin._solvers.first_order.route import first_order
+from convexlin._solvers.full_precision import FINEST, digits_are_cheap, to_full_precision
 from convexlin._solvers.interior import interior_points, suits_interior_point
 from convexlin._solvers.limits import Obstacle, SolverLimits
 from convexlin._solvers.loop import Route

@@ -22,7 +22,7 @@ from convexlin._models.nu.witness import feasible_nu
 from convexlin._models.results.prices import ConstraintReport
 from convexlin._problem.boxes import Boxes, rows_of, starts_of
 from convexlin._problem.nu import inside_boundary
-from convexlin._solvers.direct.smo.route import smo
+from convexlin._solvers.boxes.route import smo
 from convexlin.estimators import direct
 from convexlin.estimators.nu_recipe import NuRecipe
 from convexlin.estimators.parts import KeptFit

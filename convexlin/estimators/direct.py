@@ -23,8 +23,8 @@ from convexlin._models.model import declaration_of
 from convexlin._models.results.prices import ConstraintReport, constraint_report
 from convexlin._problem.batch import Batch, Points, Start
 from convexlin._problem.spec import PrimalDual
-from convexlin._solvers.direct import route
-from convexlin._solvers.direct.ridge import kernel_ridge
+from convexlin._solvers.batch import route
+from convexlin._solvers.batch.ridge import kernel_ridge
 from convexlin.constraints import NonNegative
 from convexlin.constraints.base import Features
 from convexlin.constraints.system import System

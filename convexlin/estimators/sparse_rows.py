@@ -11,7 +11,7 @@ import scipy.sparse as sp
 
 from convexlin._base.arrays import validate
 from convexlin._certificate.certificate import Certificate
-from convexlin._solvers.direct.smo.sweeps import sweeps
+from convexlin._solvers.boxes.sweeps import sweeps
 from convexlin.estimators import boxes, direct
 from convexlin.estimators.parts import KeptFit
 from convexlin.estimators.recipe import Recipe

@@ -10,7 +10,7 @@ from convexlin._certificate.batch.kernel import kernel_bounds
 from convexlin._certificate.batch.referee import bounds
 from convexlin._models.model import declaration_of
 from convexlin._problem.batch import Batch, Points
-from convexlin._solvers.direct.route import propose
+from convexlin._solvers.batch.route import propose
 from convexlin.losses import Huber, Logistic, Poisson, Quantile, Squared, SquaredHinge
 
 exact = np.vectorize(lambda x: Decimal(float(x)), otypes=[object])

@@ -9,7 +9,7 @@ import pytest
 from convexlin._base.arrays.matrix import Dense
 from convexlin._certificate.boxes.bounds import bounds
 from convexlin._problem.boxes import Boxes
-from convexlin._solvers.direct.smo.route import smo
+from convexlin._solvers.boxes.route import smo
 from convexlin.kernels import Gaussian, Linear, Polynomial
 from convexlin.kernels.stored import StoredRows
 

@@ -23,7 +23,7 @@ from convexlin._solvers.first_order.kernel_splitting import KernelSplitting
 from convexlin._solvers.first_order.lagrangian import AugmentedLagrangian
 from convexlin._solvers.limits import SolverLimits
 from convexlin._solvers.reductions import good_enough
-from convexlin._solvers.reductions.working_set import WorkingSet
+from convexlin._solvers.reductions.decomposition import Decomposition
 from convexlin.constraints import NonNegative
 from convexlin.kernels.float32 import Float32Gram
 from convexlin.kernels.gram import Gram
@@ -171,7 +171,7 @@ def test_scores_that_were_passed_over_catch_up_before_they_can_be_wrong():
     case = changed(case, y=np.sign(np.sin(2 * case.X[:, 0]) - case.X[:, 1]))
     spec, limits = declaration_of(case.model()).spec, SolverLimits(1e-6)
     solve = lambda *part: good_enough(KernelSplitting(*part).points(), part[2])  # noqa: E731
-    search = WorkingSet(spec, None, solve, limits, Float32Gram.of(spec.gram))
+    search = Decomposition(spec, None, solve, limits, Float32Gram.of(spec.gram))
     point = next(point for point in search.points(1000) if point.estimate < 1e-3)
     z = spec.gram.matrix() @ (-10 * spec.rows.join(point.u)) + point.b
     stale = abs(search.z - z) > 1e-3

@@ -22,7 +22,7 @@ from convexlin._models.solving import Request
 from convexlin._problem.boxes import Boxes
 from convexlin._problem.nu import NuSpec
 from convexlin._problem.spec import PrimalDual
-from convexlin._solvers.direct.smo.route import smo
+from convexlin._solvers.boxes.route import smo
 from convexlin._solvers.limits import SolverLimits
 from convexlin._solvers.loop import Route, Run
 from convexlin._solvers.progress import Monitor

@@ -23,7 +23,7 @@ from convexlin._models.solving import Attempt, Request
 from convexlin._problem.admission import is_built_in
 from convexlin._problem.batch import UNDERFLOW, Batch, Points
 from convexlin._problem.spec import PrimalDual, Spec
-from convexlin._solvers.direct.lasso import lasso
+from convexlin._solvers.batch.lasso import lasso
 from convexlin._solvers.progress import Monitor
 from convexlin.penalties.norms import is_norms
 

@@ -21,9 +21,9 @@ from convexlin._solvers.conic.scaling import margin_size, natural_size, scaled
 from convexlin._solvers.first_order.route import solve_subproblem
 from convexlin._solvers.limits import Obstacle, SolverLimits
 from convexlin._solvers.reductions.columns import active_columns, has_idle_columns
-from convexlin._solvers.reductions.quadratic import quadratic_models
+from convexlin._solvers.reductions.decomposition import Decomposition
+from convexlin._solvers.reductions.least_squares import quadratic_models
 from convexlin._solvers.reductions.shrinking import count_active, shrinking
-from convexlin._solvers.reductions.working_set import WorkingSet
 
 _DIRECT_ROWS, _DIRECT_ENTRIES, _DIRECT_KERNEL = 10_000, 500_000, 1500
 """Reducing is faster at any size, but leans on the first-order point. So a problem is solved whole
@@ -110,7 +110,7 @@ def _around(
     spec: Spec, guide: PrimalDual, method: _ConicSolver, limits: SolverLimits
 ) -> Iterator[PrimalDual]:
     if spec.gram:
-        return WorkingSet(spec, guide, method.solve_subproblem, limits).points(_DIRECT_KERNEL)
+        return Decomposition(spec, guide, method.solve_subproblem, limits).points(_DIRECT_KERNEL)
     assert guide.u
     rows, z = spec.rows, spec.scores(guide.w, float(guide.b))
     count = count_active(spec, z, guide.u)

@@ -19,8 +19,8 @@ from convexlin._solvers.coordinate import loops
 from convexlin._solvers.first_order.kernel import kernel_newton
 from convexlin._solvers.limits import SolverLimits
 from convexlin._solvers.reductions import good_enough
+from convexlin._solvers.reductions.decomposition import Decomposition
 from convexlin._solvers.reductions.float32_search import NEAR_GAP, float32_search
-from convexlin._solvers.reductions.working_set import WorkingSet
 from convexlin.kernels.float32 import Float32Block
 from convexlin.losses import EpsilonInsensitive
 from convexlin.losses.base import value_and_gap
@@ -69,7 +69,9 @@ def kernel_coordinates(
             if not allowance.left:
                 break
         if allowance.left or not factorable:
-            rounds = WorkingSet(spec, point, partial(_smo_or_newton, allowance, factorable), limits)
+            rounds = Decomposition(
+                spec, point, partial(_smo_or_newton, allowance, factorable), limits
+            )
             for point in rounds.points(limits.square(0.7), 3):
                 yield point
                 if factorable and not allowance.left:

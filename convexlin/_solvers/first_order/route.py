@@ -22,10 +22,10 @@ from convexlin._solvers.kernel_time import in_time
 from convexlin._solvers.limits import SolverLimits
 from convexlin._solvers.reductions import ROUGHEST, good_enough
 from convexlin._solvers.reductions.columns import on_useful_columns
+from convexlin._solvers.reductions.decomposition import Decomposition
 from convexlin._solvers.reductions.float32_search import float32_search
 from convexlin._solvers.reductions.shift import centred_kernel, without_offsets
 from convexlin._solvers.reductions.shrinking import count_active, shrinking
-from convexlin._solvers.reductions.working_set import WorkingSet
 from convexlin._solvers.stationarity import is_sparse_l1
 from convexlin.kernels.float32 import Float32Block
 
@@ -79,7 +79,7 @@ def _kernel(spec: Spec, start: PrimalDual | None, limits: SolverLimits) -> Itera
                 yield point
                 if point.estimate > ROUGHEST and _mostly_at_bounds(spec, point):
                     break
-        rounds = WorkingSet(spec, point, _on_working_set, limits)
+        rounds = Decomposition(spec, point, _on_working_set, limits)
         for point in rounds.points(side, patience=5):
             yield point
         # It stalls if too few rows fit. Steps on all rows are slower, but need no block of K.

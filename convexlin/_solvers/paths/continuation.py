@@ -24,8 +24,8 @@ from convexlin._solvers.loop import Route
 from convexlin._solvers.paths.newton import Newton
 from convexlin._solvers.paths.pivots import OFF_BOUND, can_pivot, pivoted
 from convexlin._solvers.reductions import good_enough
+from convexlin._solvers.reductions.decomposition import Decomposition
 from convexlin._solvers.reductions.shrinking import count_active, shrinking
-from convexlin._solvers.reductions.working_set import WorkingSet
 from convexlin._solvers.routes import CVXPY_SOLVERS, plan, widened
 from convexlin.penalties import L2
 
@@ -130,7 +130,7 @@ class Continuation:
         u, (low, high) = spec.rows.join(start.u), spec.loss.domain(spec.rows.whole.y)
         free = int(np.count_nonzero(np.minimum(u - low, high - u) > OFF_BOUND))
         if (size := 2 * free + 300) < min(self.limits.square(0.4), spec.rows.n / 3):
-            yield from WorkingSet(spec, start, solve, self.limits).points(size, patience=3)
+            yield from Decomposition(spec, start, solve, self.limits).points(size, patience=3)
 
     def _shrunk(self, spec: Spec, start: PrimalDual) -> Iterator[PrimalDual]:
         """Rows far from a kink keep their slopes from one point to the next."""

@@ -10,7 +10,7 @@ import numpy as np
 from convexlin._base.arrays.rows import Rows
 from convexlin._problem.spec import FixedRows, PrimalDual, Spec
 from convexlin._solvers.limits import SolverLimits
-from convexlin._solvers.reductions.working_set import WorkingSet
+from convexlin._solvers.reductions.decomposition import Decomposition
 from convexlin.kernels.float32 import Float32Block, Float32Gram
 from convexlin.losses.base import value_and_gap
 
@@ -26,7 +26,7 @@ def float32_search(
     limits: SolverLimits,
     side: int,
 ) -> Iterator[PrimalDual]:
-    """Rounds on at most ``side`` rows, if there is such a kernel. ``solve`` is `WorkingSet`'s.
+    """Rounds on at most ``side`` rows, if there is such a kernel. ``solve`` is `Decomposition`'s.
 
     Only the last point claims to be accurate. A device's blocks are in float64, so it leaves that
     point to further rounds.
@@ -34,7 +34,7 @@ def float32_search(
     assert spec.gram
     if not (rough := Float32Gram.of(spec.gram, _CACHE * limits.memory, side)):
         return
-    search, on_host = WorkingSet(spec, start, solve, limits, rough), spec.rows.place.is_host
+    search, on_host = Decomposition(spec, start, solve, limits, rough), spec.rows.place.is_host
     point, near = None, False
     for point in search.points(side, patience=3):
         yield replace(point, estimate=max(point.estimate, 10 * limits.tol))

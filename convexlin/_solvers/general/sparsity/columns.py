@@ -12,9 +12,9 @@ import numpy as np
 import scipy.sparse as sp
 
 from convexlin._problem.functions.base import Numbers
-from convexlin._solvers.direct.blocks import Curvature
 from convexlin._solvers.general.sparsity.design import Design
 from convexlin._solvers.limits import SolverLimits
+from convexlin._solvers.quadratic.block_descent import Curvature
 
 _MOST_KEPT, _MOST_REMADE = 5000, 1000
 """Columns of a Gram matrix that serves every step, and of a dense one that serves few."""

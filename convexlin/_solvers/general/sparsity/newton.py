@@ -16,10 +16,10 @@ from convexlin._problem.composite import Problem, Proposal, Term
 from convexlin._problem.functions.base import Numbers, Scalar
 from convexlin._problem.functions.norm import Norm
 from convexlin._solvers.convergence import TINY, StallDetector
-from convexlin._solvers.direct.blocks import BlockPenalty, Curvature, descend
 from convexlin._solvers.general.sparsity.columns import Columns
 from convexlin._solvers.general.sparsity.design import Design
 from convexlin._solvers.limits import SolverLimits
+from convexlin._solvers.quadratic.block_descent import BlockPenalty, Curvature, descend
 
 _PATIENCE, _ROUNDS = 15, 30  # steps that may fail to halve the miss, and rounds of descent in one
 _FORCING, _EXACT = 0.03, 1e-4  # a step cuts the miss to this share; the second, on an exact model

@@ -14,7 +14,7 @@ from convexlin._problem.composite import Problem, Term, best_of_each
 from convexlin._problem.functions.base import Numbers
 from convexlin._problem.functions.norm import Norm
 from convexlin._problem.functions.piecewise import Piecewise
-from convexlin._solvers.direct.blocks import BlockPenalty
+from convexlin._solvers.quadratic.block_descent import BlockPenalty
 
 
 class PenaltyRows:

@@ -1,7 +1,8 @@
-"""A kernel model on a working set of rows, with the other multipliers held where they are.
+"""The decomposition method (Osuna, Freund and Girosi, 1997), for a kernel model.
 
-Each round is a step of block ascent on the dual. The set holds the worst violators, then the rows
-on a kink, then those nearest to one.
+Each round solves on a working set of rows, with the other multipliers held where they are, and so
+is a step of block ascent on the dual. The set holds the worst violators, then the rows on a kink,
+then those nearest to one.
 """
 
 from __future__ import annotations
@@ -28,7 +29,7 @@ _SETTLED = 3e-2  # below this gap, the rows that a search has passed over are lo
 _NEWCOMERS = 2000, 4000  # a sixth of the rows may enter in a round, but within this range
 
 
-class WorkingSet:
+class Decomposition:
     """The slopes ``u`` with K β and b, and the scores ``z`` of the last point that was yielded.
 
     ``solve`` is a `Subsolver`. With a ``float32`` matrix the rounds only search. Its blocks on the

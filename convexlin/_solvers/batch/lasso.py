@@ -1,4 +1,4 @@
-"""The squared loss with an L1 term or w ≥ 0. Halved, it is the problem of `signs`, with
+"""The squared loss with an L1 term or w ≥ 0. Halved, it is the problem of `feature_sign`, with
 
     G = AᵀA,   q = Aᵀt,   l1 / 2   and   ridge = l2.
 
@@ -12,9 +12,9 @@ import numpy as np
 
 from convexlin._base.clock import Clock
 from convexlin._problem.batch import Batch, Points, Start
-from convexlin._solvers.direct import signs
-from convexlin._solvers.direct.centred import Centred
-from convexlin._solvers.direct.working_set import MOST_COLUMNS, WorkingSet
+from convexlin._solvers.batch.centred import Centred
+from convexlin._solvers.batch.gram import MOST_COLUMNS, PartialGram
+from convexlin._solvers.quadratic import feature_sign
 
 _MANY_PROBLEMS = 10
 """From here on, most columns of a tall table will be needed by one problem or another."""
@@ -33,8 +33,8 @@ def lasso(
     Q, path = A.transposed_times(A.T), len(batch.Y) == 1
     many = k >= _MANY_PROBLEMS
     steep = 2 * np.count_nonzero(2 * np.abs(Q[-1]) > batch.l1[-1]) > A.d
-    whole = A.d <= signs.FEW or ((many or steep) and A.d <= min(A.n, MOST_COLUMNS))
-    known = WorkingSet(A, whole, clock)
+    whole = A.d <= feature_sign.FEW or ((many or steep) and A.d <= min(A.n, MOST_COLUMNS))
+    known = PartialGram(A, whole, clock)
     W = np.zeros((k, A.d)) if start is None else start[0].copy()
     W = np.maximum(W, 0.0) if batch.positive else W
     steps, settled, i = np.ones(k, dtype=int), np.ones(k, dtype=bool), 0
@@ -50,7 +50,7 @@ def lasso(
             return None
         steps[i], settled[i] = found
         i += 1
-        if path and i < k and A.d <= signs.FEW:
+        if path and i < k and A.d <= feature_sign.FEW:
             ahead = _same_signs(known.G, Q[0], W[i - 1], batch, slice(i, i + _AHEAD))
             W[i : i + len(ahead)] = ahead
             i += len(ahead)
@@ -59,7 +59,7 @@ def lasso(
 
 
 def _in_strides(
-    known: WorkingSet, batch: Batch, q: np.ndarray, W: np.ndarray, most: int
+    known: PartialGram, batch: Batch, q: np.ndarray, W: np.ndarray, most: int
 ) -> Points | None:
     """The point at the end of a stride finds the columns for those before it.
 
@@ -79,7 +79,7 @@ def _in_strides(
         for i in range(first, last if index.size else first):
             start = W[max(i - 1, 0), index]
             terms = (q[index], np.full(len(index), l1[i]), batch.l2[i], start, batch.positive)
-            W[i, index], steps[i], settled[i] = signs.minimize(known.G, *terms, most)
+            W[i, index], steps[i], settled[i] = feature_sign.minimize(known.G, *terms, most)
         first = last + 1
     V = A.transposed_times(A.T[0] - W[:, known.index] @ known.columns)
     V[:, known.index] = 0.0
@@ -92,7 +92,7 @@ def _in_strides(
 
 
 def _solve(
-    known: WorkingSet, batch: Batch, i: int, t: np.ndarray, q: np.ndarray, w: np.ndarray, most: int
+    known: PartialGram, batch: Batch, i: int, t: np.ndarray, q: np.ndarray, w: np.ndarray, most: int
 ) -> tuple[int, bool] | None:
     """Bring ``w`` to the minimum of problem i. Returns the steps taken, and whether they did."""
     l1, taken, settled = batch.l1[i] / 2, 0, True
@@ -101,14 +101,14 @@ def _solve(
     while known.affordable:
         index = known.index
         terms = (q[index], np.full(len(index), l1), batch.l2[i], w[index], batch.positive)
-        if guessed := rough and len(index) > signs.FEW:
-            w[index] = signs.approach(known.G, *terms)
+        if guessed := rough and len(index) > feature_sign.FEW:
+            w[index] = feature_sign.approach(known.G, *terms)
         elif index.size:
-            w[index], steps, settled = signs.minimize(known.G, *terms, most - taken)
+            w[index], steps, settled = feature_sign.minimize(known.G, *terms, most - taken)
             taken += steps
         if settled and not known.whole:
             v = known.A.transposed_times(t - w[index] @ known.columns) if w.any() else q
-            excess = (v if batch.positive else np.abs(v)) - l1 - signs.noise_of(q, l1)
+            excess = (v if batch.positive else np.abs(v)) - l1 - feature_sign.noise_of(q, l1)
             if known.admit(excess, int(np.count_nonzero(w))):
                 continue
         if not guessed:
@@ -134,5 +134,7 @@ def _same_signs(
         return W[:0]
     V = q - W @ G - l2 * W
     miss = np.where(w == 0, (V if batch.positive else np.abs(V)) - l1, abs(V - l1 * np.sign(W)))
-    good = (miss <= 10 * signs.noise_of(q, l1)).all(axis=1) & (W[:, free] * held > 0).all(axis=1)
+    good = (miss <= 10 * feature_sign.noise_of(q, l1)).all(axis=1) & (W[:, free] * held > 0).all(
+        axis=1
+    )
     return W if good.all() else W[: good.argmin()]

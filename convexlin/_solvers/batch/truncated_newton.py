@@ -12,7 +12,7 @@ from functools import cached_property
 import numpy as np
 from scipy.linalg import lapack
 
-from convexlin._solvers.direct.smooth import Smooth
+from convexlin._solvers.boxesoth import Smooth
 
 _BLOCK_COLUMNS = 400
 _COLUMNS_PER_PRODUCT = 4  # the blocks cost one product with the Hessian for every so many columns
@@ -21,7 +21,7 @@ _CURVED = 0.03
 """Rows below this share of a score's mean curvature are left out of its block."""
 
 
-class ConjugateGradients:
+class TruncatedNewton:
     def __init__(self, A: np.ndarray) -> None:
         self.A, self.products = A, 0
         self.inverses: np.ndarray | None = None

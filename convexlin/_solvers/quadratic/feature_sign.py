@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from convexlin._solvers.direct import cholesky, loops
+from convexlin._solvers.quadratic import cholesky, loops
 
 FEW = 64
 """The most unknowns that are left to the search alone."""

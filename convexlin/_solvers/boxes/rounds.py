@@ -10,8 +10,8 @@ import numpy as np
 
 from convexlin._base.arrays.backend import Array
 from convexlin._base.compiling import compiled
-from convexlin._solvers.direct.smo.newton import newton_steps
-from convexlin._solvers.direct.smo.steps import offsets, smo_steps
+from convexlin._solvers.boxes.newton import newton_steps
+from convexlin._solvers.boxes.steps import offsets, smo_steps
 
 LARGEST_SET = 3000
 ROUNDS, CREDIT, LEAST_GAP, WAITED, SPARE, FINISHED = range(6)

@@ -44,9 +44,9 @@ def epoch(
         for position in range(count):
             i = order[position]
             start, stop, row = pointers[i], pointers[i + 1], terms[i]
-            pull = row[0] - _score(data, indices, start, stop, w) + row[4] * row[5]
-            pull -= min(max(pull, -epsilon), epsilon)
-            new = min(max(pull / (row[3] + row[4] + 1e-300), row[1]), row[2])
+            target = row[0] - _score(data, indices, start, stop, w) + row[4] * row[5]
+            target -= min(max(target, -epsilon), epsilon)
+            new = min(max(target / (row[3] + row[4] + 1e-300), row[1]), row[2])
             change, values = new - row[5], data[start:stop]
             if change == 0:
                 continue

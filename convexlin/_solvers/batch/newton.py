@@ -1,7 +1,7 @@
 """Newton's method with a line search, for a smooth loss of one score or the softmax of several.
 
 Each step minimizes  gᵀs + ½ sᵀH s + l1 ‖w + s‖₁  (Lee, Sun and Saunders, 2014): by a Cholesky
-factorization, by conjugate gradients where H would cost too much, or by `signs` on the entries in
+factorization, by conjugate gradients where H would cost too much, or by `feature_sign` on the entries in
 use and the steepest others. Along a path each point starts from the one before.
 """
 
@@ -12,9 +12,9 @@ from functools import cached_property
 import numpy as np
 
 from convexlin._problem.batch import Batch, Points, Start
-from convexlin._solvers.direct import cholesky, signs
-from convexlin._solvers.direct.conjugate_gradients import ConjugateGradients
-from convexlin._solvers.direct.smooth import OneScore, Smooth, Softmax
+from convexlin._solvers.batch.truncated_newton import TruncatedNewton
+from convexlin._solvers.boxesoth import OneScore, Smooth, Softmax
+from convexlin._solvers.quadratic import cholesky, feature_sign
 
 _STEPS = 80
 _CHEAP_HESSIAN, _FEW_UNKNOWNS = 2e7, 100
@@ -96,7 +96,7 @@ class _Newton:
                     return self._centred(x, loss), step, True
                 forcing = min(max((gain / value) ** 0.5, (self.tol / 200 / gap) ** 0.5), 0.25)
                 if iteration is None or iteration.A is not rows:
-                    iteration = ConjugateGradients(rows)
+                    iteration = TruncatedNewton(rows)
                 s, exact = iteration.step(loss, ridge, g, forcing), False
             gain = -np.vdot(g, s) - ((np.abs(x + s) - np.abs(x)).sum(axis=0) @ l1 if sparse else 0)
             if not abs(gain) < np.inf:
@@ -173,7 +173,7 @@ def _sparse_step(
     used = ((x != 0) | (l1 == 0)).ravel()
     excess = np.where(used, np.inf, (np.abs(g) - l1).ravel())
     index = (excess > 0).nonzero()[0]
-    wanted, room = len(index), max(2 * int(np.count_nonzero(used)), signs.FEW)
+    wanted, room = len(index), max(2 * int(np.count_nonzero(used)), feature_sign.FEW)
     if wanted > room:
         index = np.sort(np.argpartition(-excess, room)[:room])
     s = np.zeros(x.shape)
@@ -181,6 +181,8 @@ def _sparse_step(
         return s + (np.nan if wanted else 0.0), True
     H, columns, old = loss.hessian(A, index), index % len(A), x.take(index)
     H.flat[:: len(H) + 1] += ridge[columns] + np.finfo(A.dtype).eps * 30 * H.diagonal()
-    new, _, settled = signs.minimize(H, H @ old - g.take(index), l1[columns], 0.0, old, False, 200)
+    new, _, settled = feature_sign.minimize(
+        H, H @ old - g.take(index), l1[columns], 0.0, old, False, 200
+    )
     s.put(index, new - old)
     return s, settled and wanted <= room

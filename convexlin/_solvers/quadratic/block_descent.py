@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from convexlin._base.clock import Clock
-from convexlin._solvers.direct import loops
+from convexlin._solvers.quadratic import loops
 
 _SWEEPS, _OVERHEAD = (4, 30), 2 * 10**6
 """A round has sweeps within this range, for the multiplications that its own overhead is worth."""

@@ -10,19 +10,19 @@ from __future__ import annotations
 import numpy as np
 
 from convexlin._problem.batch import Batch, Points, Start
-from convexlin._solvers.direct import signs
-from convexlin._solvers.direct.blocks import BlockPenalty, Curvature, descend
-from convexlin._solvers.direct.centred import Centred
-from convexlin._solvers.direct.working_set import MOST_COLUMNS, WorkingSet
+from convexlin._solvers.batch.centred import Centred
+from convexlin._solvers.batch.gram import MOST_COLUMNS, PartialGram
+from convexlin._solvers.quadratic import feature_sign
+from convexlin._solvers.quadratic.block_descent import BlockPenalty, Curvature, descend
 
 _ROUNDS = 5000
 
 
 def multitask(batch: Batch, start: Start | None, max_iter: int | None) -> Points | None:
     A, k, l1 = Centred(batch), len(batch), batch.l1[0] / 2
-    Q, known = A.transposed_times(A.T), WorkingSet(A, A.d <= signs.FEW)
+    Q, known = A.transposed_times(A.T), PartialGram(A, A.d <= feature_sign.FEW)
     W = np.zeros((k, A.d)) if start is None else start[0].copy()
-    noise, taken, settled = 10 * signs.noise_of(np.linalg.norm(Q, axis=0), l1), 0, True
+    noise, taken, settled = 10 * feature_sign.noise_of(np.linalg.norm(Q, axis=0), l1), 0, True
     known.hold(np.abs(W).max(axis=0) > 0)
     while len(index := known.index) <= MOST_COLUMNS:
         if index.size:

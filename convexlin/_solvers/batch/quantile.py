@@ -10,7 +10,7 @@ from __future__ import annotations
 import numpy as np
 
 from convexlin._problem.batch import Batch, Points
-from convexlin._solvers.direct import cholesky
+from convexlin._solvers.quadratic import cholesky
 
 _STEPS = 100
 _GAP = 1e-11
@@ -59,11 +59,11 @@ def _interior_point(
         D = 1 / (ratios[0] + ratios[1])
         H, wanted = (A * D) @ A.T, -products
         for corrects in (False, True):
-            pull = wanted / rooms
-            e = pull[0] - pull[1]
+            shifts = wanted / rooms
+            e = shifts[0] - shifts[1]
             dx = cholesky.solve(H, A @ (D * e - a))
             d_rooms = side * (D * (e - dx @ A))
-            d_parts = pull - ratios * d_rooms
+            d_parts = shifts - ratios * d_rooms
             primal = _TO_BOUNDARY / max((-d_parts / parts).max(), _TO_BOUNDARY)
             dual = _TO_BOUNDARY / max((-d_rooms / rooms).max(), _TO_BOUNDARY)
             reached = parts + primal * d_parts, rooms + dual * d_rooms

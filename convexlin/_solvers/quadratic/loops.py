@@ -1,4 +1,4 @@
-"""The compiled loops of `signs` and `blocks`."""
+"""The compiled loops of `feature_sign` and `block_descent`."""
 
 from __future__ import annotations
 
@@ -25,10 +25,10 @@ def sweeps(
             curvature = G[j, j] + ridge
             if not curvature > 0:
                 continue
-            pull = v[j] + G[j, j] * w[j]
-            new = max(pull - l1[j], 0.0) / curvature
-            if pull < -l1[j] and not positive:
-                new = (pull + l1[j]) / curvature
+            target = v[j] + G[j, j] * w[j]
+            new = max(target - l1[j], 0.0) / curvature
+            if target < -l1[j] and not positive:
+                new = (target + l1[j]) / curvature
             step = new - w[j]
             if abs(step) * curvature > noise[j] / 2 or (new == 0 and step != 0):
                 moved, w[j], row = True, new, G[j]
@@ -79,15 +79,15 @@ def diagonals(
 
 
 @compiled
-def _shrunk_length(pull: np.ndarray, curvature: np.ndarray, radius: float) -> float:
-    """The t with ‖pull / (curvature t + radius)‖ = 1, by Newton's method on its reciprocal."""
+def _shrunk_length(target: np.ndarray, curvature: np.ndarray, radius: float) -> float:
+    """The t with ‖target / (curvature t + radius)‖ = 1, by Newton's method on its reciprocal."""
     t = 0.0
     for _ in range(50):
         squares = rate = 0.0
-        for i in range(len(pull)):
+        for i in range(len(target)):
             inverse = 1 / (curvature[i] * t + radius)
-            squares += (pull[i] * inverse) ** 2
-            rate += (pull[i] * inverse) ** 2 * inverse * curvature[i]
+            squares += (target[i] * inverse) ** 2
+            rate += (target[i] * inverse) ** 2 * inverse * curvature[i]
         if not (squares > 1 and rate > 0):
             break
         step = squares * (np.sqrt(squares) - 1) / rate
@@ -114,7 +114,7 @@ def block_sweeps(
     """
     (M, weights, L), (task, column, starts) = hessian, places
     low, high, radius, ridge, curvature = table[0], table[1], table[2], table[3], table[4]
-    pull = np.zeros(len(task))
+    target = np.zeros(len(task))
     R, T = np.zeros((len(W), M.shape[2])), np.zeros((len(W), L.shape[2]))  # the move, times M and L
     for _ in range(count):
         for g in range(len(starts) - 1):
@@ -124,13 +124,13 @@ def block_sweeps(
                 wanted = V[k, j] + (curvature[p] - ridge[p]) * W[k, j]
                 wanted -= _dot(M[0, j], R[k]) if factored else R[k, j]
                 wanted += _dot(L[k % len(L), j], T[k]) if T.size else 0.0
-                pull[p] = wanted - min(max(wanted, low[p]), high[p])
+                target[p] = wanted - min(max(wanted, low[p]), high[p])
             t = 1.0
             if radius[first] > 0:
-                t = _shrunk_length(pull[first:last], curvature[first:last], radius[first])
+                t = _shrunk_length(target[first:last], curvature[first:last], radius[first])
             for p in range(first, last):
                 k, j = task[p], column[p]
-                new = pull[p] * t / (curvature[p] * t + radius[p]) if curvature[p] > 0 else 0.0
+                new = target[p] * t / (curvature[p] * t + radius[p]) if curvature[p] > 0 else 0.0
                 step = new - W[k, j]
                 if step == 0:
                     continue

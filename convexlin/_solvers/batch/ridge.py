@@ -16,8 +16,8 @@ from scipy.linalg import lapack, lstsq
 
 from convexlin._base.arrays.backend import EPS
 from convexlin._problem.batch import Batch, Points
-from convexlin._solvers.direct.centred import Centred
-from convexlin._solvers.direct.cholesky import SINGULAR, Factor
+from convexlin._solvers.batch.centred import Centred
+from convexlin._solvers.quadratic.cholesky import SINGULAR, Factor
 
 _WELL_CONDITIONED = 1e-4
 """A reciprocal condition number from which one solve has twelve digits."""

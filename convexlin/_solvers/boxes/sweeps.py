@@ -14,8 +14,8 @@ from typing import NamedTuple
 import numpy as np
 
 from convexlin._base.arrays.matrix import Matrix, row_squares
+from convexlin._solvers.boxes import sweep_loops
 from convexlin._solvers.convergence import StallDetector
-from convexlin._solvers.direct.smo import sweep_loops
 
 _PATIENCE = 12  # epochs without halving the gap, after which this is the wrong method
 

@@ -5,14 +5,14 @@ from __future__ import annotations
 import numpy as np
 
 from convexlin._base.clock import Clock
-from convexlin._solvers.direct.centred import Centred
-from convexlin._solvers.direct.signs import FEW
+from convexlin._solvers.batch.centred import Centred
+from convexlin._solvers.quadratic.feature_sign import FEW
 
 MOST_COLUMNS = 2500
 """Beyond this working set, the routes that need no Gram matrix are faster."""
 
 
-class WorkingSet:
+class PartialGram:
     """``G`` is AᵀA on the columns ``index``. Unless it is ``whole``, they are held as rows too."""
 
     def __init__(self, A: Centred, whole: bool, clock: Clock | None = None) -> None:

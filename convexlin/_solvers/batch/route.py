@@ -9,11 +9,11 @@ import scipy.sparse as sp
 
 from convexlin._problem.admission import is_built_in
 from convexlin._problem.batch import Batch, Points, Start
-from convexlin._solvers.direct.lasso import lasso
-from convexlin._solvers.direct.multitask import multitask
-from convexlin._solvers.direct.newton import newton
-from convexlin._solvers.direct.quantile import quantile
-from convexlin._solvers.direct.ridge import ridge
+from convexlin._solvers.batch.lasso import lasso
+from convexlin._solvers.batch.multitask import multitask
+from convexlin._solvers.batch.newton import newton
+from convexlin._solvers.batch.quantile import quantile
+from convexlin._solvers.batch.ridge import ridge
 from convexlin.losses import Loss, Quantile
 
 _MOST_ENTRIES = 10**7

@@ -8,8 +8,8 @@ from itertools import pairwise
 import numpy as np
 
 from convexlin._problem.boxes import Boxes, BoxPoints
-from convexlin._solvers.direct.smo import rounds
-from convexlin._solvers.direct.smo.sweeps import sweeps
+from convexlin._solvers.boxes import rounds
+from convexlin._solvers.boxes.sweeps import sweeps
 from convexlin.kernels import Linear
 from convexlin.kernels.stored import StoredRows
 
