@@ -1,8 +1,8 @@
 """Newton's method with a line search, for a smooth loss of one score or the softmax of several.
 
 Each step minimizes  gᵀs + ½ sᵀH s + l1 ‖w + s‖₁  (Lee, Sun and Saunders, 2014): by a Cholesky
-factorization, by conjugate gradients where H would cost too much, or by `feature_sign` on the entries in
-use and the steepest others. Along a path each point starts from the one before.
+factorization, by conjugate gradients where H would cost too much, or by `feature_sign` on the
+entries in use and the steepest others. Along a path each point starts from the one before.
 """
 
 from __future__ import annotations
@@ -12,8 +12,8 @@ from functools import cached_property
 import numpy as np
 
 from convexlin._problem.batch import Batch, Points, Start
+from convexlin._solvers.batch.smooth import OneScore, Smooth, Softmax
 from convexlin._solvers.batch.truncated_newton import TruncatedNewton
-from convexlin._solvers.boxesoth import OneScore, Smooth, Softmax
 from convexlin._solvers.quadratic import cholesky, feature_sign
 
 _STEPS = 80

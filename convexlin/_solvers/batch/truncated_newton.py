@@ -12,7 +12,7 @@ from functools import cached_property
 import numpy as np
 from scipy.linalg import lapack
 
-from convexlin._solvers.boxesoth import Smooth
+from convexlin._solvers.batch.smooth import Smooth
 
 _BLOCK_COLUMNS = 400
 _COLUMNS_PER_PRODUCT = 4  # the blocks cost one product with the Hessian for every so many columns
