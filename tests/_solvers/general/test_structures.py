@@ -10,7 +10,7 @@ import convexlin as cl
 from convexlin._certificate.general.correction import Correction
 from convexlin._problem.operators import Operator
 from convexlin._solvers.general import near_rows
-from convexlin._solvers.general.factors import BandedRows, sparse_solver
+from convexlin._solvers.general.newton.factors import BandedRows, sparse_solver
 
 
 def solved(problem):

@@ -24,7 +24,7 @@ from convexlin._models.solution import Solution
 from convexlin._problem.composite import Problem
 from convexlin._problem.functions.base import Numbers
 from convexlin._problem.parallel import same
-from convexlin._solvers.general.factors import fills
+from convexlin._solvers.general.newton.factors import fills
 from convexlin.kernels import Precomputed
 from convexlin.penalties import L1, L2, ElasticNet, Penalty
 

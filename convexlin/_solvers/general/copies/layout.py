@@ -23,8 +23,8 @@ from convexlin._problem.functions.log_sum_exp import Covariance, LogSumExp
 from convexlin._problem.operators import Copies, Operator
 from convexlin._solvers.general.copies import loops, products
 from convexlin._solvers.general.copies.absorption import has_linear_term
-from convexlin._solvers.general.factors import dense_solver
 from convexlin._solvers.general.lagrangian import rows_alone
+from convexlin._solvers.general.newton.factors import dense_solver
 
 _MANY_COEFFICIENTS = 3000
 """Up to here, Newton's method is exact and fast, unless a function couples the copies."""

@@ -20,8 +20,8 @@ from convexlin._problem.functions.base import Hessian, Numbers
 from convexlin._solvers.general.copies import loops
 from convexlin._solvers.general.copies.layout import places_of
 from convexlin._solvers.general.copies.whole import grams_of
-from convexlin._solvers.general.factors import dense_solver
 from convexlin._solvers.general.newton import Factored, NewtonSystem
+from convexlin._solvers.general.newton.factors import dense_solver
 from convexlin._solvers.limits import SolverLimits
 
 _RUN_ENTRIES, _MEMORY_SHARE = 2**19, 0.1

@@ -15,8 +15,8 @@ from convexlin._base.arrays.sampling import drawing
 from convexlin._problem.functions.base import Hessian, Numbers
 from convexlin._solvers.convergence import TINY
 from convexlin._solvers.general.copies.layout import Layout
-from convexlin._solvers.general.factors import dense_solver
 from convexlin._solvers.general.newton import NewtonSystem
+from convexlin._solvers.general.newton.factors import dense_solver
 from convexlin._solvers.limits import SolverLimits
 
 _FREE_WORK = 3e8

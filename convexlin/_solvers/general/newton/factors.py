@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
@@ -12,7 +13,7 @@ from scipy.sparse.csgraph import reverse_cuthill_mckee
 from scipy.sparse.linalg import splu
 
 from convexlin._problem.functions.base import Numbers
-from convexlin._solvers.general import band
+from convexlin._solvers.general.newton import band
 
 Solve: TypeAlias = Callable[[Numbers], Numbers]
 """It takes a vector, or a matrix with a column for each right side."""
@@ -20,7 +21,7 @@ Solve: TypeAlias = Callable[[Numbers], Numbers]
 _SHIFTS = (1e-15, 1e-13, 1e-11, 1e-8, 1e-5, 1e-2)
 """Relative to the diagonal."""
 _NARROW_BAND = 32
-_RUN_ENTRIES = 2**17
+_RUN_ENTRIES, _RUN_COLUMNS = 2**17, 100
 _FEW_CYCLES, _MOST_PRODUCTS, _WIDE_BAND = 1000, 1e8, 1 / 8
 """For `fills`: of the graph, in forming the matrix, and as a share of the matrix's side."""
 _MOST_BAND_WORK = 2e11
@@ -63,30 +64,66 @@ def fills(rows: Any) -> bool:
     return bool(np.max(place[entries.row] - place[entries.col]) > _WIDE_BAND * n)
 
 
-class SparseSolver:
-    """It is called like a `Solve`."""
+class Solver(ABC):
+    """Of a matrix M. It is called like a `Solve`."""
 
-    def __init__(self, solve: Solve) -> None:
-        self._solve = solve
+    @abstractmethod
+    def __call__(self, g: Numbers) -> Numbers: ...
+
+    def form(self, G: Any) -> Numbers:
+        """GᵀM⁻¹G. A sparse G is made dense a few columns at a time."""
+        if not sp.issparse(G):
+            return G.T @ self(G)
+        G = G.tocsc()
+        runs = (G[:, i : i + _RUN_COLUMNS] for i in range(0, G.shape[1], _RUN_COLUMNS))
+        return np.hstack([G.T @ self(run.toarray()) for run in runs])
+
+
+class _SparseSolver(Solver):
+    def __init__(self, matrix: Any) -> None:
+        options = {"SymmetricMode": True}
+        self._factor = splu(matrix, "MMD_AT_PLUS_A", diag_pivot_thresh=0.0, options=options)
 
     def __call__(self, g: Numbers) -> Numbers:
-        return self._solve(g)
-
-    def form(self, G: Numbers) -> Numbers:
-        """GᵀM⁻¹G."""
-        return G.T @ self(G)
+        return self._factor.solve(g)
 
 
-class BandSolver(SparseSolver):
+class BorderedSolver(Solver):
+    """Of [[M, edge], [edgeᵀ, corner]], by the Schur complement. ``inside`` solves with M.
+
+    The two parts' variables are ``rest`` and ``border``.
+    """
+
+    def __init__(
+        self, inside: Solver, edge: Numbers, corner: Numbers, rest: Numbers, border: Numbers
+    ) -> None:
+        self._inside, self._rest, self._border = inside, rest, border
+        self._eliminated = inside(edge)
+        self._schur = dense_solver(corner - edge.T @ self._eliminated, corner.diagonal())
+
+    def __call__(self, g: Numbers) -> Numbers:
+        d, rest, border = np.empty_like(g), self._rest, self._border
+        d[border] = self._schur(g[border] - self._eliminated.T @ g[rest])
+        d[rest] = self._inside(g[rest]) - self._eliminated @ d[border]
+        return d
+
+    def form(self, G: Any) -> Numbers:
+        within = G[self._rest]
+        across = G[self._border].T - within.T @ self._eliminated
+        return self._inside.form(within) + across @ self._schur(across.T)
+
+
+class BandSolver(Solver):
     """``entries`` are laid out as in `band`. The matrix's rows are in that ``order``, if any."""
 
     def __init__(self, entries: Numbers, order: Numbers | None = None) -> None:
         self._factor, self._order = np.empty_like(entries), order
         if not any(band.factor(entries, shift, self._factor) for shift in _SHIFTS):
             self._factor = 1 / entries[:, :1]
+        self._is_diagonal = self._factor.shape[1] == 1 and order is None
 
     def __call__(self, g: Numbers) -> Numbers:
-        if self._factor.shape[1] == 1 and self._order is None:
+        if self._is_diagonal:
             return _scaled(self._factor[:, 0], g)
         g = self._ordered(g)
         if g.ndim == 1:
@@ -99,8 +136,12 @@ class BandSolver(SparseSolver):
             d[self._order] = d.copy()
         return d
 
-    def form(self, G: Numbers) -> Numbers:
+    def form(self, G: Any) -> Numbers:
         """By runs of rows that stay in cache."""
+        if sp.issparse(G):
+            if self._is_diagonal:
+                return (G.T @ (sp.diags_array(self._factor[:, 0]) @ G)).toarray()
+            return super().form(G)
         G, (n, r) = self._ordered(G), G.shape
         total, recent = np.zeros((r, r)), np.empty((self._factor.shape[1], r))
         run = np.empty((min(max(_RUN_ENTRIES // r, 4 * r), n), r))
@@ -136,7 +177,7 @@ class BandedRows:
         return BandSolver(entries)
 
 
-def sparse_solver(matrix: Any, ridge: Numbers) -> SparseSolver:
+def sparse_solver(matrix: Any, ridge: Numbers) -> Solver:
     """Of matrix + diag(ridge), or only of its diagonal if the factor would be too full."""
     entries, diagonal = matrix.tocoo(), matrix.diagonal() + ridge
     n, order = len(ridge), None
@@ -153,10 +194,7 @@ def sparse_solver(matrix: Any, ridge: Numbers) -> SparseSolver:
     if width == 0 or n * float(width) ** 2 > _MOST_BAND_WORK:
         return BandSolver(diagonal[:, None])
     if width > _NARROW_BAND:
-        whole = sp.csc_array(matrix + sp.diags_array(ridge + _SHIFTS[1] * diagonal))
-        options = {"SymmetricMode": True}
-        factor = splu(whole, "MMD_AT_PLUS_A", diag_pivot_thresh=0.0, options=options)
-        return SparseSolver(factor.solve)
+        return _SparseSolver(sp.csc_array(matrix + sp.diags_array(ridge + _SHIFTS[1] * diagonal)))
     entries = np.zeros((n, width + 1))
     entries[columns, rows - columns] = values
     entries[:, 0] = diagonal if order is None else diagonal[order]

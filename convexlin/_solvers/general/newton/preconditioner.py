@@ -1,0 +1,147 @@
+"""The inverse of AᵀDA + diag(ε), exact as far as its `Structure` allows.
+
+D is a Hessian for each term. What does not fit of one, or is known only by its products, counts by
+its diagonal.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from convexlin._problem.composite import Problem
+from convexlin._problem.functions.base import Hessian, Numbers
+from convexlin._solvers.general.newton.factors import BandedRows, BorderedSolver, sparse_solver
+from convexlin._solvers.general.newton.gram import BorderGram
+from convexlin._solvers.general.newton.structure import FEW_VARIABLES, Structure
+from convexlin._solvers.general.newton.woodbury import Inverse, LowRank
+
+_SMALL_GROUP = 32
+"""The Hessians of groups up to this size are formed."""
+_SMALL_PRODUCT = 400
+"""A Hessian that is known by its products is formed up to this size."""
+
+
+@dataclass
+class _Parts:
+    """D, sorted by the way in which each part enters AᵀDA."""
+
+    diagonal: Numbers
+    sparse: list[Any] = field(default_factory=list)
+    """Each has the shape of D."""
+    dense: list[tuple[slice, Numbers]] = field(default_factory=list)
+    """Diagonal blocks, on rows that hold the border's variables alone."""
+    columns: list[Numbers] = field(default_factory=list)
+    signs: list[float] = field(default_factory=list)
+    """A term ±vvᵀ of D has the column Aᵀv, for Woodbury's identity."""
+
+
+class Preconditioner:
+    def __init__(self, problem: Problem, structure: Structure, given: Numbers) -> None:
+        self._problem, self._structure, self._A = problem, structure, problem.A
+        self._ordinary, self._long = structure.ordinary, np.flatnonzero(structure.long)
+        self._border = np.flatnonzero(structure.border)
+        self._rest = np.flatnonzero(~structure.border)
+        self._given_in_border = np.searchsorted(self._border, given)
+        self._gram = BorderGram(problem.A, self._border)
+        outer = problem.A.outer.value
+        self._band = None if self._border.size else BandedRows.of(outer, self._ordinary)
+        self._long_columns = self._long_rows_transposed()
+        self._dense_rows: dict[int, Numbers] = {}
+
+    def _long_rows_transposed(self) -> Any:
+        A, n = self._A, self._problem.n
+        if not self._long.size:
+            return np.zeros((n, 0))
+        if self._structure.has_sparse_room(self._long):
+            return A.outer.value[self._long][:, :n].T.tocsr()
+        return np.ascontiguousarray(A.rows(self._long).dense_rows().T)
+
+    def factor(
+        self, hessians: Sequence[Hessian], diagonal: Numbers, ridge: Numbers, dense: Numbers
+    ) -> tuple[Inverse, Numbers]:
+        """The inverse, and the long rows that have a weight, which are the first rows of its U.
+
+        ``diagonal`` stands in for the Hessians' own. ``dense`` is added on the given variables.
+        """
+        parts = _Parts(diagonal.copy())
+        for hessian, (_, rows, _) in zip(hessians, self._problem.terms, strict=True):
+            if not hessian.is_diagonal:
+                self._sort_matrix(hessian, rows, parts)
+                self._sort_factors(hessian, rows, parts)
+        if (approximated := self._structure.approximated).any():
+            ridge = ridge + self._A.column_squares(parts.diagonal * approximated)
+        low_rank, long = self._low_rank(parts)
+        parts.diagonal[~self._ordinary] = 0.0
+        if self._band and not parts.sparse:
+            return low_rank.added_to(self._band.solver(parts.diagonal, ridge)), long
+        return self._inverse(parts, ridge, dense, low_rank), long
+
+    def _sort_matrix(self, hessian: Hessian, rows: slice, parts: _Parts) -> None:
+        size, matrix = rows.stop - rows.start, hessian.matrix
+        ordinary, m = self._ordinary[rows].all(), len(parts.diagonal)
+        if hessian.product and size <= _SMALL_PRODUCT and ordinary:
+            matrix = sp.csr_array(np.array([hessian.product(e) for e in np.eye(size)]))
+            parts.diagonal[rows] = 0.0
+        if matrix is None:
+            return
+        if ordinary and sp.issparse(matrix):
+            parts.sparse.append(_embedded(matrix, rows.start, rows.start, (m, m)))
+        elif ordinary and self._gram.holds(rows):
+            parts.dense.append((rows, matrix))
+        else:
+            parts.diagonal[rows] += matrix.diagonal()
+
+    def _sort_factors(self, hessian: Hessian, rows: slice, parts: _Parts) -> None:
+        """A factor on a small group of rows is multiplied out, and the others have low rank."""
+        factors, signs = hessian.factors, hessian.signs
+        if isinstance(factors, np.ndarray) and self._problem.n <= FEW_VARIABLES:
+            if rows.start not in self._dense_rows:
+                self._dense_rows[rows.start] = self._A.rows(rows).dense_rows()
+            parts.columns += list(factors.T @ self._dense_rows[rows.start])
+            parts.signs += list(signs)
+        elif factors is not None and not self._structure.approximated[rows].any():
+            V = _embedded(factors, rows.start, 0, (len(parts.diagonal), len(signs))).tocsc()
+            counts = np.diff(V.indptr)
+            small = (counts <= _SMALL_GROUP) & self._ordinary[rows].all()
+            if small.any():
+                parts.sparse.append((V[:, small] * signs[small]) @ V[:, small].T)
+            large = np.flatnonzero(~small & (counts > 0))
+            if self._structure.has_room(len(large)):
+                parts.columns += [
+                    self._A.transposed_times(V[:, [k]].toarray()[:, 0]) for k in large
+                ]
+                parts.signs += list(signs[large])
+
+    def _low_rank(self, parts: _Parts) -> tuple[LowRank, Numbers]:
+        """The long rows that have a weight, and after them the Hessians' own columns."""
+        used = np.flatnonzero(parts.diagonal[self._long] > 0)
+        long, G = self._long[used], self._long_columns
+        G = G if len(used) == len(self._long) else G[:, used]
+        if parts.columns:
+            both = [G, np.array(parts.columns).T]
+            G = sp.hstack(both, "csr") if sp.issparse(G) else np.hstack(both)
+        scales = np.append(np.sqrt(parts.diagonal[long]), np.ones(len(parts.signs)))
+        return LowRank(G, scales, np.append(np.ones(len(long)), parts.signs)), long
+
+    def _inverse(self, parts: _Parts, ridge: Numbers, dense: Numbers, low_rank: LowRank) -> Inverse:
+        border, rest = self._border, self._rest
+        D = sum(parts.sparse, sp.diags_array(parts.diagonal, format="csr"))
+        corner, edge, sparse = self._gram.parts(D, parts.dense)
+        if not border.size:
+            return low_rank.added_to(sparse_solver(sparse, ridge))
+        corner[np.diag_indices(len(border))] += ridge[border]
+        corner[np.ix_(self._given_in_border, self._given_in_border)] += dense
+        if not rest.size:
+            return low_rank.added_to_dense(corner)
+        inside = sparse_solver(sparse[rest][:, rest], ridge[rest])
+        return low_rank.added_to(BorderedSolver(inside, edge[rest], corner, rest, border))
+
+
+def _embedded(matrix: Any, row: int, column: int, shape: tuple[int, int]) -> sp.csr_array:
+    entries = sp.coo_array(matrix)
+    return sp.csr_array((entries.data, (entries.row + row, entries.col + column)), shape)
