@@ -31,7 +31,8 @@ PARTS = [
 ]
 RESULTS = {
     *("Comparison", "Counterexample", "Dataset", "Dual", "DualCheck", "Encoding", "FitCertificate"),
-    *("FormResult", "KKTCondition", "KKTReport", "PerceptronTrace", "Summary", "Trace"),
+    *("FormResult", "KKTCondition", "KKTReport", "PerceptronTrace", "StrongDuality"),
+    *("Summary", "Trace"),
 }
 """Exported classes whose constructors are internal."""
 MODULES = ["convexlin", *(f"convexlin.{name}" for name in PARTS)]
@@ -48,6 +49,10 @@ RETURNED = [
     "_models.kernel_family.pca.KernelPCA",
     "_models.kernel_family.pca.PCASolution",
     "_models.verify.RouteResult",
+    "_models.nu.model.NuModel",
+    "_models.nu.model.OneClassModel",
+    "_models.nu.solution.NuSolution",
+    "_models.handwritten.stated.ProblemSolution",
 ]
 """Users meet these only as results. Their members are public, but not their homes."""
 

@@ -46,7 +46,8 @@ class BaseModel(ABC, Generic[S]):
 
         Args:
             solver: "clarabel" or "osqp" (through CVXPY), "first_order", "coordinate",
-                "interior_point" or "auto".
+                "interior_point" or "auto". The other methods that a solution may report, such as
+                "newton", are those that "auto" chooses, and their names mean "auto".
             form: "primal" or "dual", for the CVXPY solvers.
             device: "cuda", or a device of an array library. By default, where ``X`` is.
             max_iter: The most iterations; for a CVXPY solver, of that solver.

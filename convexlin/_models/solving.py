@@ -37,10 +37,29 @@ from convexlin._models.results.prices import constraint_report
 from convexlin._models.results.training import Training
 from convexlin._models.solution import Solution
 from convexlin._problem.spec import Spec
-from convexlin._solvers.limits import DEFAULT_MEMORY, SolverLimits
+from convexlin._solvers.limits import DEFAULT_MEMORY, Obstacle, SolverLimits
 from convexlin._solvers.loop import Certifier, Route, Run, V
 from convexlin._solvers.progress import Monitor
 from convexlin._solvers.routes import FORMS, HOST_SOLVERS, SOLVERS
+
+SHORTCUTS = ("active_set", "cholesky", "direct", "newton")
+"""Methods that "auto" takes where a problem allows it. Each is reported under its own name, and as
+an argument that name means "auto", so that whatever a solution reports can be passed back."""
+
+
+def read_solver(solver: Any, known: Sequence[str]) -> str:
+    """One of the ``known`` solvers, or "auto"."""
+    if isinstance(solver, str) and solver in SHORTCUTS:
+        return "auto"
+    return validate.choice(solver, "solver", ("auto", *known))
+
+
+def read_form(form: Any, solver: str) -> str:
+    """One of `FORMS`, or "auto". Only the CVXPY solvers have a choice, but all report a form."""
+    if isinstance(form, str) and form == "primal-dual":
+        return "auto"
+    form = validate.choice(form, "form", ("auto", *FORMS))
+    return "auto" if solver in SHORTCUTS else form
 
 
 @dataclass(frozen=True)
@@ -70,8 +89,7 @@ class Request:
         known: Sequence[str] = SOLVERS,
     ) -> Request:
         """From the arguments of `Model.solve`, in their order. ``known`` are the solvers."""
-        solver = validate.choice(solver, "solver", ("auto", *known))
-        form = validate.choice(form, "form", ("auto", *FORMS))
+        solver, form = read_solver(solver, known), read_form(form, solver)
         time_limit = math.inf if time_limit is None else time_limit
         limits = SolverLimits(
             validate.number(tol, "tol", high=1.0),
@@ -103,6 +121,15 @@ class Request:
         run = Run(referee, Monitor(self.limits, self.progress))
         run.follow(routes)
         return run
+
+    def refusal(self, obstacle: Obstacle) -> InputError:
+        """The error for a solver that was named, and cannot take the problem."""
+        other = solver_option("first_order" if obstacle.too_large else "auto")
+        return InputError(
+            solver_option(self.solver) + f" cannot solve this problem: {obstacle.reason}. "
+            "Use " + other + ".",
+            argument="solver",
+        )
 
 
 S = TypeVar("S", bound=BaseSolution, covariant=True)

@@ -23,6 +23,7 @@ from convexlin._base.arrays.matrix import Matrix
 from convexlin._base.errors import InfeasibleError, InputError, NoMinimizerError
 from convexlin._certificate.certificate import Certificate
 from convexlin._models.base import best_effort
+from convexlin._models.solving import read_solver
 from convexlin._problem.batch import Start
 from convexlin._solvers.routes import SOLVERS
 from convexlin.constraints.base import Features
@@ -193,8 +194,7 @@ class ConvexEstimator(BaseEstimator):
 
     def _options(self) -> tuple[str, direct.Limits]:
         """The solver, in our words, and its limits."""
-        solver = getattr(self, "solver", "auto")
-        validate.choice(solver, "solver", ("auto", *SOLVERS, *self._their_solvers))
+        solver = read_solver(self.solver, (*SOLVERS, *self._their_solvers))
         unlimited = self.max_iter is None or self.max_iter == -1
         limits = direct.Limits(
             validate.number(self.tol, "tol", high=1.0, closed="[") or EPS,

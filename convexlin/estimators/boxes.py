@@ -112,7 +112,7 @@ def fits(
         known = Certificate(-math.inf, math.inf, limits.tol)
         if proved:
             known = Certificate(float(proved.lower[k]), float(proved.upper[k]), limits.tol)
-        proposal = Proposal(w, b, beta, scale, int(points.rounds[k]), "smo")
+        proposal = Proposal(w, b, beta, scale, int(points.rounds[k]), "coordinate")
         found.append(kept_fit(recipe, X, task, proposal, known, limits))
     return found
 

@@ -51,7 +51,7 @@ class NuRecipe(Recipe):
         bounds = model.certify(**point, b=0.0, alpha=error.alpha, tol=tol)
         reason = f"The optimum is w = 0, as it is for every nu up to {error.least:.6g}, so every "
         reason += "score is 0. Raise nu, or use another kernel."
-        return KeptFit(w, 0.0, beta, 1, "closed_form", ConstraintReport(), bounds, reason)
+        return KeptFit(w, 0.0, beta, 1, "direct", ConstraintReport(), bounds, reason)
 
     def describe(self, multinomial: bool = False) -> str:
         name, margin = ("one-class SVM", "f(x)") if self.one_class else ("nu-SVM", "y f(x)")

@@ -45,7 +45,7 @@ def one_sided(
     w = None if recipe.nonlinear else np.zeros(d)
     beta = None if recipe.kernel is None else np.zeros(len(signs))
     b = side * _MARGINS.get(kind, _NEVER)
-    return KeptFit(w, b, beta, 1, "closed_form", ConstraintReport(), bounds, None)
+    return KeptFit(w, b, beta, 1, "direct", ConstraintReport(), bounds, None)
 
 
 def equal_counts(
@@ -60,13 +60,13 @@ def equal_counts(
     # A score that is off by e costs y e² / 2, and b is within EPS |b| of the logarithm.
     rounding = float(recipe.C * weights.sum() * y[0] * (2 * EPS * b) ** 2)
     bounds = _limit(tol, _NOTHING + rounding)
-    return KeptFit(np.zeros(d), b, None, 1, "closed_form", ConstraintReport(), bounds, None)
+    return KeptFit(np.zeros(d), b, None, 1, "direct", ConstraintReport(), bounds, None)
 
 
 def only_class(present: np.ndarray, d: int, tol: float) -> KeptFit:
     """The softmax of a single class."""
     b = np.where(present, 0.0, -_NEVER)
-    return KeptFit(np.zeros((d, len(present))), b, None, 1, "closed_form", (), _limit(tol), None)
+    return KeptFit(np.zeros((d, len(present))), b, None, 1, "direct", (), _limit(tol), None)
 
 
 def widened(part: KeptFit, present: np.ndarray, X: Any) -> KeptFit:

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from convexlin._base.arrays.backend import EPS
-from convexlin._base.errors import ConvexlinError
+from convexlin._base.errors import NoMinimizerError
 from convexlin._certificate.general.upper import evaluate
 from convexlin._problem.ball import Ball, assembled, diagonal
 from convexlin._problem.composite import Problem, Term
@@ -26,8 +26,10 @@ _CLEAR_FALL = 1e-9
 """A rate of growth counts as negative below this share of its terms."""
 
 
-class UnboundedError(ConvexlinError):
+class UnboundedError(NoMinimizerError):
     """The objective improves without end along ``direction``, which has each variable's move."""
+
+    direction: Any
 
     def __init__(self, message: str, *, direction: dict[Any, Any] | None = None) -> None:
         super().__init__(message)

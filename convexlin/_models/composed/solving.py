@@ -10,8 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from convexlin._base.arrays.place import HOST
-from convexlin._base.errors import InfeasibleError, InputError, NoMinimizerError, NotSeparableError
-from convexlin._base.messages import solver_option
+from convexlin._base.errors import InfeasibleError, NoMinimizerError, NotSeparableError
 from convexlin._certificate.certificate import Certificate
 from convexlin._certificate.general.referee import Bounds, GeneralReferee
 from convexlin._certificate.referee import Referee
@@ -58,7 +57,8 @@ class Composed:
         if solver == "coordinate":
             if found := tuned.plain(self.composition, request.limits):
                 return routes.unsupported(found.spec.to(HOST), solver, request.limits)
-            return Obstacle("it takes a positive lam for each feature, and no constraints")
+            if not self.general.suits_coordinates(request):
+                return Obstacle("it takes a positive lam for each feature, and no constraints")
         if solver == "interior_point" and not self.general.suits_interior_point(request):
             return Obstacle("it is no quadratic program whose matrix can be factored")
         if solver == "osqp" and not formulations.is_quadratic(self.spec, self.declaration.extras()):
@@ -70,11 +70,7 @@ class Composed:
 
     def attempt(self, request: Request, start: Proposal | None = None) -> Attempt[Solution]:
         if obstacle := self.unsupported(request):
-            raise InputError(
-                solver_option(request.solver) + f" cannot solve this problem: {obstacle.reason}. "
-                "Use " + solver_option("first_order" if obstacle.too_large else "auto") + ".",
-                argument="solver",
-            )
+            raise request.refusal(obstacle)
         conic = replace(request, solver="clarabel")
         if request.solver == "auto" and request.form != "auto" and not self.unsupported(conic):
             request = conic

@@ -105,11 +105,7 @@ class Stated(BaseModel[BaseSolution]):
 
     def _attempt(self, request: Request) -> Attempt[BaseSolution]:
         if obstacle := self._unsupported(request):
-            raise InputError(
-                f'solver="{request.solver}" cannot solve this problem: {obstacle.reason}. '
-                'Use solver="auto".',
-                argument="solver",
-            )
+            raise request.refusal(obstacle)
         known = None if request.solver == "interior_point" else self.general.known
         if request.solver in CVXPY_SOLVERS and not (known and known.is_primal):
             return self._through_cvxpy(request)
@@ -186,7 +182,9 @@ class Stated(BaseModel[BaseSolution]):
         return Attempt(solution, run.stop, lambda: certificate.reason or remedy)
 
     def _unsupported(self, request: Request) -> Obstacle | None:
-        if request.solver == "coordinate" and not self.general.known:
+        if request.solver == "coordinate" and not (
+            self.general.known or self.general.suits_coordinates(request)
+        ):
             return Obstacle("it is none of the linear models, nor the dual of one")
         if request.solver == "osqp" and not self.stated.is_qp():
             return Obstacle("OSQP solves quadratic programs, and this is none")

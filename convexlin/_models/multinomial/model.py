@@ -14,7 +14,7 @@ from convexlin._base.arrays import labels, validate
 from convexlin._base.arrays.place import HOST, Place
 from convexlin._base.arrays.rows import Block, Rows
 from convexlin._base.errors import InputError
-from convexlin._base.messages import Option, solver_option
+from convexlin._base.messages import Option
 from convexlin._certificate.certificate import Certificate
 from convexlin._certificate.general.core import MOST_VARIABLES
 from convexlin._certificate.general.referee import Bounds
@@ -216,12 +216,8 @@ class Multinomial(BaseModel[MultinomialSolution]):
     def _attempt_on(
         self, spec: SoftmaxSpec, request: Request, start: Proposal | None = None
     ) -> tuple[Attempt[MultinomialSolution], Bounds]:
-        if found := self._unsupported(request):
-            raise InputError(
-                solver_option(request.solver) + f" cannot solve this problem: {found.reason}. "
-                "Use " + solver_option("first_order") + ".",
-                argument="solver",
-            )
+        if obstacle := self._unsupported(request):
+            raise request.refusal(obstacle)
         fit = Softmax(spec := self._placed(request.place(self._home), spec))
         run = fit.run(request, start)
         assert run.best

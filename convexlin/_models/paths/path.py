@@ -53,7 +53,7 @@ class Path(ShownAsTable, Sequence[Solution]):
 
     @property
     def alpha(self) -> np.ndarray | None:
-        """The multipliers, with one column for each row of X."""
+        """The multipliers, with one column for each row of X; None for a `Multinomial`."""
         return self._stacked("alpha")
 
     @property
@@ -77,7 +77,7 @@ class Path(ShownAsTable, Sequence[Solution]):
         return all(solution.certificate.certified for solution in self)
 
     def _stacked(self, name: str) -> Any:
-        rows = [getattr(solution, name) for solution in self]
+        rows = [getattr(solution, name, None) for solution in self]
         return None if any(row is None for row in rows) else np.array(rows)
 
     def table(self) -> Table:

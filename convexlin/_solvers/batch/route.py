@@ -44,7 +44,7 @@ def propose(
     if max_iter == 0:
         scores = (len(batch), batch.classes) if batch.classes else (len(batch),)
         W, b = start or (np.zeros((*scores, d)), np.zeros(scores))
-        return "start", Points(W, b, np.zeros(len(batch), int), np.zeros(len(batch), bool))
+        return "newton", Points(W, b, np.zeros(len(batch), int), np.zeros(len(batch), bool))
     with np.errstate(all="ignore"):
         if type(loss) is Quantile:
             return "interior_point", None if batch.l2.any() else quantile(batch, max_iter)

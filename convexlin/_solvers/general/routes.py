@@ -72,6 +72,8 @@ class Routes:
         return working_sets(self.problem, self.limits, _on_all_variables)
 
     def plan(self, solver: str) -> list[Route]:
+        if solver == "coordinate" and (sets := self.working_sets):
+            return [route for route in sets.routes(self.start) if route.solver == solver]
         sets = self.working_sets if solver == "auto" and not is_signal(self._given) else None
         return [*(sets.routes(self.start) if sets else ()), *self.on_all_variables(solver)]
 

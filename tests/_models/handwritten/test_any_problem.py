@@ -491,3 +491,10 @@ def test_an_atom_with_a_weight_of_zero_keeps_its_domain():
     problem = cp.Problem(cp.Maximize(np.array([3.0, 0, 1]) @ cp.log(p)), [cp.sum(p) == 1])
     problem.solve(method="convexlin")
     assert p.value == pytest.approx([0.75, 0, 0.25], abs=1e-4)
+
+
+def test_an_unbounded_problem_is_caught_as_one_without_a_minimizer():
+    x = cp.Variable(name="x")
+    with pytest.raises(cl.NoMinimizerError) as proof:
+        cl.verify(cp.Problem(cp.Minimize(x), [x <= 1]))
+    assert proof.value.direction[x] < 0

@@ -106,7 +106,7 @@ def test_bad_rows_and_options_are_named(use):
         FAMILY[use](X[:0])
     with pytest.raises(cl.InputError, match="fitted with 3"):
         answer(use, X, NEW[:, :2])
-    for option in [{"solver": "newton"}, {"form": "both"}, {"tol": 0}, {"strict": 1}]:
+    for option in [{"solver": "simplex"}, {"form": "both"}, {"tol": 0}, {"strict": 1}]:
         with pytest.raises(cl.InputError, match=next(iter(option))):
             FAMILY[use](X).solve(**option)
     with pytest.raises(cl.InputError, match="solvers is empty"):

@@ -200,3 +200,8 @@ def test_a_stall_does_not_blame_the_conjugate_of_a_built_in_penalty():
     with pytest.raises(cl.NotCertifiedError) as caught:
         cl.Multinomial(X[:15], Y[:15], L2([1, 2, 3, 4])).solve("clarabel", tol=1e-15)
     assert "check_loss" not in str(caught.value)
+
+
+def test_a_path_has_no_multipliers():
+    path = cl.Multinomial([[0.0], [1.0], [2.0]], [0, 1, 2]).path(C=[1.0, 2.0])
+    assert (path.alpha, path.dual_coef) == (None, None)

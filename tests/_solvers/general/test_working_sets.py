@@ -100,7 +100,7 @@ def test_so_are_several_tasks(name):
 @pytest.mark.parametrize("name", NOT_SMOOTH)
 def test_the_general_routes_solve_the_sets_of_other_problems(name):
     solver, w = solved(*NOT_SMOOTH[name](cp.Variable(D), cp.Variable()))
-    assert solver == "working_set"
+    assert solver == "active_set"
     assert (w == 0).sum() >= D / 2
 
 

@@ -64,7 +64,7 @@ class WorkingSets:
     def routes(self, start: Proposal | None) -> list[Route]:
         solvers = {"coordinate": self._by_newton} if self.newton else {}
         if self._suits_general_routes():
-            solvers["working_set"] = self._by_general_routes
+            solvers["active_set"] = self._by_general_routes
         return [
             Route(name, "primal", partial(self._proposals, solve, start))
             for name, solve in solvers.items()
