@@ -13,6 +13,7 @@ from convexlin import constraints, losses, penalties
 from convexlin._models.paths import batched
 from convexlin._models.paths.path import Path
 from convexlin._solvers.conic import backends
+from convexlin._solvers.paths import newton
 from convexlin.kernels import Gaussian, Polynomial
 from convexlin.kernels.gram import Gram
 
@@ -102,6 +103,15 @@ def test_a_point_takes_about_one_step(name):
     path = declare(1.0).path(**{parameter: np.geomspace(1, 10, 15)})
     quick = [s for s in path if s.solver in ("newton", "active_set") and len(s.history) <= 2]
     assert len(quick) >= 13
+
+
+@pytest.mark.parametrize("loss", [losses.Logistic(), losses.Squared(), losses.SquaredHinge()])
+def test_an_l1_path_has_each_point_judged_once(loss, monkeypatch):
+    """A verdict too early sets off compensated arithmetic and a factorization of X."""
+    monkeypatch.setattr(newton, "_COSTLY_PASS", 0)
+    X, _, y = data(100, 600)
+    path = cl.Model(X, 2.0 * y - 1, loss, penalties.L1()).path(lam=np.geomspace(20, 2, 15))
+    assert [len(solution.history) for solution in path[1:]] == [1] * 14
 
 
 def test_the_lasso_on_orthogonal_columns_is_soft_thresholding():

@@ -120,9 +120,8 @@ class _Newton:
             x, Z = x.copy(), x @ self.A
             for _ in range(2):
                 g = loss.at(Z)[1].sum(axis=1, keepdims=True)
-                s = -cholesky.solve(_hessian(loss, self.A[-1:], np.zeros(1), len(x)), g[:, 0])[
-                    :, None
-                ]
+                H = _hessian(loss, self.A[-1:], np.zeros(1), len(x))
+                s = -cholesky.solve(H, g[:, 0])[:, None]
                 x[:, -1:] += s
                 Z += s
         return x

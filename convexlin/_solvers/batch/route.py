@@ -56,6 +56,5 @@ def propose(
             return "active_set", None
         if batch.positive or batch.l1.any():
             return "active_set", lasso(batch, start, max_iter)
-        return "cholesky", ridge(batch) if n * d * min(n, d) <= _MOST_FACTORED * len(
-            batch
-        ) else None
+        affordable = n * d * min(n, d) <= _MOST_FACTORED * len(batch)
+        return "cholesky", ridge(batch) if affordable else None

@@ -2,7 +2,6 @@
 
 The preconditioner is the Hessian's diagonal. If the columns are few, the Hessian of each score
 alone replaces it, and is renewed whenever the products since have cost as much as that does.
-See Nocedal and Wright, Numerical Optimization, section 7.1.
 """
 
 from __future__ import annotations
@@ -13,6 +12,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from convexlin._solvers.batch.smooth import Smooth
+from convexlin._solvers.quadratic.conjugate_gradients import conjugate_gradients
 
 _BLOCK_COLUMNS = 400
 _COLUMNS_PER_PRODUCT = 4  # the blocks cost one product with the Hessian for every so many columns
@@ -33,28 +33,23 @@ class TruncatedNewton:
         if len(A) <= min(_BLOCK_COLUMNS, A.shape[1], _COLUMNS_PER_PRODUCT * self.products):
             self.inverses, self.products = self._blocks(curvature, ridge), 0
         diagonal = self._squares * curvature.mean(axis=1)[:, None] + ridge + 1e-300
-        step, residual = np.zeros(g.shape), -g
-        direction, size, goal = np.zeros(g.shape), np.inf, None
-        for _ in range(_PRODUCTS):
-            guess = residual / diagonal
-            if self.inverses is not None:
+
+        def conditioned(residual: np.ndarray) -> np.ndarray:
+            if self.inverses is None:
+                guess = residual / diagonal
+            else:
                 half = self.inverses @ residual[:, :, None]
                 guess = (half.swapaxes(1, 2) @ self.inverses)[:, 0]
             if len(guess) > 1:  # the softmax ignores what is added to every class
                 guess -= guess.sum(axis=0) / len(guess)
-            last, size = size, np.vdot(guess, residual)
-            goal = forcing**2 * size if goal is None else goal
-            if not size > goal:
-                break
-            direction = guess + size / last * direction
-            change = loss.curved(direction.astype(A.dtype) @ A).astype(A.dtype, copy=False)
-            product = change @ A.T + ridge * direction
-            length = size / np.vdot(direction, product)
-            if not 0 < length < np.inf:
-                break
-            step += length * direction
-            residual -= length * product
-            self.products += 1
+            return guess
+
+        def times(d: np.ndarray) -> np.ndarray:
+            change = loss.curved(d.astype(A.dtype) @ A).astype(A.dtype, copy=False)
+            return change @ A.T + ridge * d
+
+        step, products = conjugate_gradients(times, conditioned, -g, forcing, _PRODUCTS)
+        self.products += products
         return step
 
     @cached_property

@@ -17,12 +17,13 @@ from collections.abc import Iterator
 import numpy as np
 
 from convexlin._base.arrays.backend import Array
-from convexlin._base.arrays.linalg import positive_solver
+from convexlin._base.arrays.linalg import add_diagonal, positive_solver
 from convexlin._base.arrays.matrix import Dense
 from convexlin._base.arrays.rows import Block
 from convexlin._problem.spec import PrimalDual, Spec
 from convexlin._solvers.convergence import TINY
 from convexlin._solvers.limits import SolverLimits
+from convexlin._solvers.quadratic import feature_sign
 from convexlin._solvers.stationarity import is_sparse_l1
 from convexlin.penalties.norms import Norms
 
@@ -36,7 +37,6 @@ _SPARE_COLUMNS = 50  # H takes in so many more than it needs, so that it serves 
 _GATHERED = 30  # gathering a column of a dense X costs as much as multiplying by so many
 _NO_GAIN = 1e-26  # of the objective: the square of a step at the rounding level of w
 _SIGN_CHANGES = 200  # rounds of the active-set method, which only cycling would exceed
-_TIE = 1 + 1e-11  # a slope within this factor of l1 differs from it by rounding
 
 
 class Newton:
@@ -59,7 +59,7 @@ class Newton:
         w, b, l1, l2 = start.w, float(start.b), spec.penalty.kink, spec.penalty.ridge
         if not self._affordable(spec, int(np.count_nonzero(w)) if l1 else len(w)):
             return
-        last = math.inf
+        last, self.rate = math.inf, max(self.rate, _SLOW_RATE**2)
         for _ in range(_STEPS):
             gradient, total, value = _slopes(spec, w, b)
             centred = gradient - total * spec.origin
@@ -78,19 +78,30 @@ class Newton:
                 self.stale = True
                 return
             w, b = new, b + shift - self.mean @ step
-            # What the gradient cost the bound before the step; little of it remains after.
+            # What the gradient cost the bound before the step.
             miss = np.abs(C * self.H @ step + 2 * l2 * step)
             lost = miss @ miss / (4 * l2) if l2 else miss.max(initial=0.0) * np.abs(w).sum()
             if math.isfinite(last) and not missing:
                 self.rate = gain / last
                 self.stale = self.rate > _SLOW_RATE and not spec.loss.quadratic
-            share = min(10 * self.rate, 1.0) if spec.rows.entries > _COSTLY_PASS else 1.0
-            left = 0.0 if spec.loss.quadratic else share * max(lost, gain) / value
+            left = self._share_left(spec) * max(lost, gain) / value
             if left <= self.limits.tol or self.limits.expired:
                 yield PrimalDual(w, b, estimate=left)
             if gain <= _NO_GAIN * value:
                 return
             last = gain
+
+    def _share_left(self, spec: Spec) -> float:
+        """Of what the gradient cost the bound, the share that is expected after a step.
+
+        An L1 term's bound loses in proportion to the gradient, which any column outside H may
+        raise. Only the next pass can tell, and that costs far less than a verdict too early.
+        """
+        if spec.loss.quadratic and len(self.columns) == spec.rows.d:
+            return 0.0
+        if spec.penalty.kink or spec.rows.entries <= _COSTLY_PASS:
+            return 1.0
+        return min(10 * self.rate, 1.0)
 
     def _affordable(self, spec: Spec, size: int) -> bool:
         most = (
@@ -146,33 +157,8 @@ def _slopes(spec: Spec, w: np.ndarray, b: float) -> tuple[np.ndarray, float, flo
 
 
 def _minimize(H: np.ndarray, g: np.ndarray, start: np.ndarray, l1: float, l2: float) -> np.ndarray:
-    """The step's end. With the signs of w held, the minimum is one linear solve."""
-    q = g - H @ start
-    H[np.diag_indices_from(H)] += 2 * l2
+    """The step's end. H is overwritten."""
     if not l1:
-        return start - positive_solver(H)(g + 2 * l2 * start)
-
-    def objective(x: np.ndarray) -> float:
-        return x @ (H @ x / 2 + q) + l1 * np.abs(x).sum()
-
-    w, signs = start.copy(), np.sign(start)
-    for _ in range(_SIGN_CHANGES):
-        free, slope, target = np.flatnonzero(signs), H @ w + q, w.copy()
-        if free.size:
-            target[free] -= positive_solver(H[np.ix_(free, free)])((slope + l1 * signs)[free])
-        crossed = target * signs < 0
-        if not crossed.any():
-            w, slope = target, H @ target + q
-            excess = np.where(signs == 0, np.abs(slope) - l1 * _TIE, 0.0)
-            if excess.max() <= 0:
-                break
-            entering = excess > excess.max() / 4
-            signs[entering] = -np.sign(slope[entering])
-        elif objective(clipped := np.where(crossed, 0.0, target)) < objective(w):
-            w, signs = clipped, np.sign(clipped)
-        else:  # go as far as the first coefficient that reaches zero
-            reach = np.where(crossed, w / np.where(crossed, w - target, 1.0), np.inf)
-            first = reach == reach.min()
-            w = np.where(first, 0.0, w + reach.min() * (target - w))
-            signs[first] = 0.0
-    return w
+        return start - positive_solver(add_diagonal(H, 2 * l2))(g + 2 * l2 * start)
+    q, kinks = H @ start - g, np.full(len(g), l1)
+    return feature_sign.minimize(H, q, kinks, 2 * l2, start, False, _SIGN_CHANGES)[0]

@@ -14,6 +14,7 @@ import numpy as np
 
 from convexlin._base.clock import Clock
 from convexlin._solvers.quadratic import loops
+from convexlin._solvers.quadratic.conjugate_gradients import conjugate_gradients
 
 _SWEEPS, _OVERHEAD = (4, 30), 2 * 10**6
 """A round has sweeps within this range, for the multiplications that its own overhead is worth."""
@@ -169,20 +170,12 @@ def _on_face(
     def conditioned(r: np.ndarray) -> np.ndarray:
         return inverse * r + along * np.bincount(group, along * r)[group]
 
+    def times(d: np.ndarray) -> np.ndarray:
+        across = d - unit * np.bincount(group, unit * d)[group]
+        return H.times(d.reshape(W.shape)).ravel() + ridge * d + bend * across
+
     residual = free * (v - g.slopes(x))
-    direction, search = np.zeros(len(x)), conditioned(residual)
-    first = energy = residual @ search
-    for _ in range(steps):
-        image = H.times(search.reshape(W.shape)).ravel() + ridge * search
-        image += bend * (search - unit * np.bincount(group, unit * search)[group])
-        if not (curvature := search @ image) > 0:
-            break
-        direction += energy / curvature * search
-        residual -= energy / curvature * image
-        previous, energy = energy, residual @ (following := conditioned(residual))
-        if not energy > _FORCING**2 * first:
-            break
-        search = following + energy / previous * search
+    direction, _ = conjugate_gradients(times, conditioned, residual, _FORCING, steps)
     for t in 0.5 ** np.arange(_HALVINGS):
         new = x + t * direction
         new[(new * x < 0) & (g.low < g.high)] = 0.0
