@@ -48,6 +48,13 @@ class Factored:
                 result[rows] = hessian.times(z[rows])
         return result
 
+    def _weighted_with(self, z: Numbers, on_long_rows: Numbers | float) -> Numbers:
+        """D z, for a z with other entries on the long rows."""
+        if self.long.size:
+            z = z.copy()
+            z[self.long] = on_long_rows
+        return self._weighted(z)
+
     def _times(self, d: Numbers) -> Numbers:
         A, given = self.system.problem.A, self.system.given
         image = A.transposed_times(self._weighted(A.times(d))) + self.ridge * d
@@ -83,15 +90,14 @@ class Factored:
         D may be huge, so du is refined by itself, and for a long row is never formed that way.
         """
         long, A = self.long, self.system.problem.A
-        roots, pushed = np.sqrt(self.diagonal[long]), self._weighted(shift)
-        pushed[long], shift = 0.0, shift[long]
+        roots = np.sqrt(self.diagonal[long])
+        pushed, shift = self._weighted_with(shift, 0.0), shift[long]
         step, g = list[Numbers](), residual + A.transposed_times(pushed)
         for left in reversed(range(rounds)):
             d, v = self.inverse(g, roots * shift)
             dx = -d
             dz = A.times(dx)
-            du = self._weighted(dz)
-            du[long] = roots * v
+            du = self._weighted_with(dz, v / roots)
             if step:
                 for total, part in zip(step, (dx, dz, du), strict=True):
                     total += part

@@ -51,13 +51,16 @@ class BorderGram:
         reached = self.A.rows(rows).column_squares(np.ones(rows.stop - rows.start)) > 0
         return bool(reached.sum() == reached[self.border].sum())
 
-    def parts(self, D: Any, squares: list[tuple[slice, Numbers]]) -> tuple[Numbers, Numbers, Any]:
+    def parts(
+        self, D: Any, formed: list[Any], squares: list[tuple[slice, Numbers]]
+    ) -> tuple[Numbers, Numbers, Any]:
         """The border's block, the border's columns, and the sparse matrix that is right elsewhere.
 
-        ``squares`` are dense blocks of D, on rows that it `holds`.
+        More of D may be ``formed`` already, between A's outer part and its transpose. ``squares``
+        are dense blocks of D, on rows that it `holds`.
         """
         n, outer, border = self.A.shape[1], self.A.outer.value, self.border
-        normal = self._transposed @ (D @ outer)
+        normal = sum(formed, self._transposed @ (D @ outer))
         sparse = normal[:n, :n] if self._copies else normal
         edge = np.zeros((n, len(border)))
         products = np.zeros((len(border), len(border)))

@@ -7,21 +7,21 @@ its diagonal.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
+from convexlin._problem.ball import Ball
 from convexlin._problem.composite import Problem
 from convexlin._problem.functions.base import Hessian, Numbers
 from convexlin._solvers.general.newton.factors import BandedRows, BorderedSolver, sparse_solver
 from convexlin._solvers.general.newton.gram import BorderGram
-from convexlin._solvers.general.newton.structure import FEW_VARIABLES, Structure
+from convexlin._solvers.general.newton.structure import FEW_VARIABLES, MOST_SPARSE_WORK, Structure
 from convexlin._solvers.general.newton.woodbury import Inverse, LowRank
 
-_SMALL_GROUP = 32
-"""The Hessians of groups up to this size are formed."""
+_SHORT_ROW, _FEW_PRODUCTS = 32, 4
 _SMALL_PRODUCT = 400
 """A Hessian that is known by its products is formed up to this size."""
 
@@ -33,11 +33,21 @@ class _Parts:
     diagonal: Numbers
     sparse: list[Any] = field(default_factory=list)
     """Each has the shape of D."""
+    normal: list[Any] = field(default_factory=list)
+    """Sparse parts of SᵀDS, for the outer part S of A."""
     dense: list[tuple[slice, Numbers]] = field(default_factory=list)
     """Diagonal blocks, on rows that hold the border's variables alone."""
     columns: list[Numbers] = field(default_factory=list)
     signs: list[float] = field(default_factory=list)
     """A term ±vvᵀ of D has the column Aᵀv, for Woodbury's identity."""
+    on_long: dict[int, Numbers] = field(default_factory=dict)
+    """By the column's number, the entries of v on the long rows, which that column leaves out."""
+
+    def add_columns(self, columns: Any, signs: Numbers, on_long: Numbers | None = None) -> None:
+        if on_long is not None:
+            self.on_long.update(enumerate(on_long.T, len(self.signs)))
+        self.columns += list(columns)
+        self.signs += list(signs)
 
 
 class Preconditioner:
@@ -77,7 +87,7 @@ class Preconditioner:
             ridge = ridge + self._A.column_squares(parts.diagonal * approximated)
         low_rank, long = self._low_rank(parts)
         parts.diagonal[~self._ordinary] = 0.0
-        if self._band and not parts.sparse:
+        if self._band and not (parts.sparse or parts.normal):
             return low_rank.added_to(self._band.solver(parts.diagonal, ridge)), long
         return self._inverse(parts, ridge, dense, low_rank), long
 
@@ -97,25 +107,43 @@ class Preconditioner:
             parts.diagonal[rows] += matrix.diagonal()
 
     def _sort_factors(self, hessian: Hessian, rows: slice, parts: _Parts) -> None:
-        """A factor on a small group of rows is multiplied out, and the others have low rank."""
-        factors, signs = hessian.factors, hessian.signs
-        if isinstance(factors, np.ndarray) and self._problem.n <= FEW_VARIABLES:
+        """A factor v gives the row vᵀA. Short ones are sparse, and a few long ones low-rank."""
+        factors, signs, structure = hessian.factors, hessian.signs, self._structure
+        if factors is None or structure.approximated[rows].any():
+            return
+        weighted = self._structure.long[rows] & (parts.diagonal[rows] > 0)
+        if weighted.any():  # then all of them have low rank, and those rows' part is kept apart
+            if not structure.takes_low_rank(len(signs)):
+                return
+            on_long = np.zeros((len(self._long), len(signs)))
+            at = np.searchsorted(self._long, rows.start + np.flatnonzero(weighted))
+            on_long[at] = sp.csr_array(factors)[weighted].toarray()
+            rest = sp.csr_array(factors.T * ~weighted) @ self._A.outer.value[rows]
+            parts.add_columns(self._formed(rest), signs, on_long)
+        elif isinstance(factors, np.ndarray) and self._problem.n <= FEW_VARIABLES:
             if rows.start not in self._dense_rows:
                 self._dense_rows[rows.start] = self._A.rows(rows).dense_rows()
-            parts.columns += list(factors.T @ self._dense_rows[rows.start])
-            parts.signs += list(signs)
-        elif factors is not None and not self._structure.approximated[rows].any():
-            V = _embedded(factors, rows.start, 0, (len(parts.diagonal), len(signs))).tocsc()
-            counts = np.diff(V.indptr)
-            small = (counts <= _SMALL_GROUP) & self._ordinary[rows].all()
-            if small.any():
-                parts.sparse.append((V[:, small] * signs[small]) @ V[:, small].T)
-            large = np.flatnonzero(~small & (counts > 0))
-            if self._structure.has_room(len(large)):
-                parts.columns += [
-                    self._A.transposed_times(V[:, [k]].toarray()[:, 0]) for k in large
-                ]
-                parts.signs += list(signs[large])
+            parts.add_columns(factors.T @ self._dense_rows[rows.start], signs)
+        else:
+            self._sort_rows(sp.csr_array(factors.T) @ self._A.outer.value[rows], signs, parts)
+
+    def _sort_rows(self, outer: Any, signs: Numbers, parts: _Parts) -> None:
+        lengths = np.diff(outer.indptr)
+        long = lengths > _SHORT_ROW
+        if long.any() and self._structure.takes_low_rank(np.count_nonzero(long)):
+            parts.add_columns(self._formed(outer[long]), signs[long])
+            outer, signs = outer[~long], signs[~long]
+        elif np.sum(lengths.astype(float) ** 2) > MOST_SPARSE_WORK:
+            return
+        if outer.nnz:
+            parts.normal.append(outer.T.tocsr() @ (sp.diags_array(signs) @ outer))
+
+    def _formed(self, outer: Any) -> Any:
+        """The rows of the operator with this outer part. A few are quicker as products."""
+        A = replace(self._A, outer=Ball(outer))
+        if outer.shape[0] > _FEW_PRODUCTS:
+            return A.dense_rows()
+        return [A.transposed_times(unit) for unit in np.eye(outer.shape[0])]
 
     def _low_rank(self, parts: _Parts) -> tuple[LowRank, Numbers]:
         """The long rows that have a weight, and after them the Hessians' own columns."""
@@ -126,12 +154,15 @@ class Preconditioner:
             both = [G, np.array(parts.columns).T]
             G = sp.hstack(both, "csr") if sp.issparse(G) else np.hstack(both)
         scales = np.append(np.sqrt(parts.diagonal[long]), np.ones(len(parts.signs)))
-        return LowRank(G, scales, np.append(np.ones(len(long)), parts.signs)), long
+        F = np.zeros((len(long), len(parts.signs)))
+        for column, entries in parts.on_long.items():
+            F[:, column] = entries[used] / scales[: len(long)]
+        return LowRank(G, scales, np.append(np.ones(len(long)), parts.signs), F), long
 
     def _inverse(self, parts: _Parts, ridge: Numbers, dense: Numbers, low_rank: LowRank) -> Inverse:
         border, rest = self._border, self._rest
         D = sum(parts.sparse, sp.diags_array(parts.diagonal, format="csr"))
-        corner, edge, sparse = self._gram.parts(D, parts.dense)
+        corner, edge, sparse = self._gram.parts(D, parts.normal, parts.dense)
         if not border.size:
             return low_rank.added_to(sparse_solver(sparse, ridge))
         corner[np.diag_indices(len(border))] += ridge[border]

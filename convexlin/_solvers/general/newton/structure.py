@@ -21,7 +21,7 @@ FEW_VARIABLES = 300
 _LONG, _SHORT = 100, 8
 """A row or a column with more entries than the first would fill a sparse factor. A row with no more
 than the second is always worth keeping in it."""
-_MOST_SPARSE_WORK, _MOST_DENSE_WORK = 1e9, 5e10
+MOST_SPARSE_WORK, _MOST_DENSE_WORK = 1e9, 5e10
 """Multiplications for one matrix, beyond which conjugate gradients are cheaper."""
 _MOST_FILLED, _SPARSE = 3000, 0.05
 """The side of the dense matrix that a sparse one may become, and the share that is sparse."""
@@ -57,6 +57,12 @@ class Structure:
         """Whether so many dense rows can be added by Woodbury's identity."""
         fits = count <= min(self._side, self._most_entries / self._n)
         return bool(fits and count * count * self._n <= _MOST_DENSE_WORK)
+
+    def takes_low_rank(self, count: int | np.integer) -> bool:
+        """The same for a Hessian's factors. A dense matrix takes as many as fit in memory."""
+        if self.border.all():
+            return bool(count * self._n <= self._most_entries)
+        return count <= self._n / 2 and self.has_room(count)
 
     def has_sparse_room(self, rows: Numbers) -> bool:
         """Whether these rows can be added by Woodbury's identity without being made dense."""
@@ -96,7 +102,7 @@ class Structure:
         long = self.long | (lengths > _LONG)
         if self.has_room(np.count_nonzero(long)) or self.has_sparse_room(long):
             self.long = long
-        elif np.sum(lengths.astype(float) ** 2) > _MOST_SPARSE_WORK:
+        elif np.sum(lengths.astype(float) ** 2) > MOST_SPARSE_WORK:
             self.approximated |= lengths > _SHORT
 
     def _place_shared_variables(self) -> None:
