@@ -11,10 +11,10 @@ from convexlin import losses
 from convexlin._base.arrays.matrix import Dense
 from convexlin._models.model import declaration_of
 from convexlin._problem.spec import PrimalDual
-from convexlin._solvers.first_order.kernel_interior import KernelInteriorPoint, pieces_of
-from convexlin._solvers.first_order.kernel_splitting import KernelSplitting
-from convexlin._solvers.first_order.kernel_systems import KernelSystems
-from convexlin._solvers.first_order.nystrom import Nystrom
+from convexlin._solvers.first_order.kernel.admm import KernelAdmm
+from convexlin._solvers.first_order.kernel.interior import KernelInteriorPoint, pieces_of
+from convexlin._solvers.first_order.kernel.nystrom import Nystrom
+from convexlin._solvers.first_order.kernel.systems import KernelSystems
 from convexlin._solvers.limits import SolverLimits
 from convexlin._solvers.reductions import good_enough
 from convexlin.kernels import Gaussian, Polynomial
@@ -79,7 +79,7 @@ def test_splitting_finds_the_optimum_and_its_support(loss, intercept):
     model = cl.Model(X, y, loss, L2, kernel=Gaussian(gamma=1.0), intercept=intercept, **options)
     spec, limits = declaration_of(model).spec, SolverLimits(1e-9)
     spec, start = replace(spec, gram=spec.gram.held()), PrimalDual(None, 0.0, [0 * y])
-    (u,) = good_enough(KernelSplitting(spec, start, limits).points(), limits).u
+    (u,) = good_enough(KernelAdmm(spec, start, limits).points(), limits).u
     expected = model.solve("clarabel", tol=1e-9).dual_coef
     assert -spec.rows.whole.c * u == pytest.approx(expected, abs=1e-4 * abs(expected).max())
     assert np.flatnonzero(u).tolist() == np.flatnonzero(expected).tolist()
@@ -89,7 +89,7 @@ def test_splitting_finds_the_optimum_and_its_support(loss, intercept):
 def test_ridge_iterates_in_float32_unless_its_errors_would_outweigh_the_penalty(
     lam, single, monkeypatch
 ):
-    monkeypatch.setattr("convexlin._solvers.first_order.kernel_systems.COMPILED_ROWS", 0)
+    monkeypatch.setattr("convexlin._solvers.first_order.kernel.systems.COMPILED_ROWS", 0)
     made, multiplier = [], Float32Gram.multiplier
     monkeypatch.setattr(Float32Gram, "multiplier", lambda *a: made.append(1) or multiplier(*a))
     X, y = data(losses.Squared(), 1100)

@@ -19,7 +19,7 @@ from convexlin._base.arrays.sampling import least_rows
 from convexlin._models.model import declaration_of
 from convexlin._problem.spec import Spec
 from convexlin._solvers.first_order import route
-from convexlin._solvers.first_order.kernel_splitting import KernelSplitting
+from convexlin._solvers.first_order.kernel.admm import KernelAdmm
 from convexlin._solvers.first_order.lagrangian import AugmentedLagrangian
 from convexlin._solvers.limits import SolverLimits
 from convexlin._solvers.reductions import good_enough
@@ -170,7 +170,7 @@ def test_scores_that_were_passed_over_catch_up_before_they_can_be_wrong():
     case = problem("kernel_svm", n=2100, d=2, C=10.0)
     case = changed(case, y=np.sign(np.sin(2 * case.X[:, 0]) - case.X[:, 1]))
     spec, limits = declaration_of(case.model()).spec, SolverLimits(1e-6)
-    solve = lambda *part: good_enough(KernelSplitting(*part).points(), part[2])  # noqa: E731
+    solve = lambda *part: good_enough(KernelAdmm(*part).points(), part[2])  # noqa: E731
     search = Decomposition(spec, None, solve, limits, Float32Gram.of(spec.gram))
     point = next(point for point in search.points(1000) if point.estimate < 1e-3)
     z = spec.gram.matrix() @ (-10 * spec.rows.join(point.u)) + point.b

@@ -16,7 +16,7 @@ import numpy as np
 from convexlin._problem.spec import PrimalDual, Spec
 from convexlin._solvers.convergence import TINY, StallDetector
 from convexlin._solvers.coordinate import loops
-from convexlin._solvers.first_order.kernel import kernel_newton
+from convexlin._solvers.first_order.kernel.lagrangian import kernel_newton
 from convexlin._solvers.limits import SolverLimits
 from convexlin._solvers.reductions import good_enough
 from convexlin._solvers.reductions.decomposition import Decomposition

@@ -12,12 +12,12 @@ from convexlin._base.arrays.backend import Array, indicator, read
 from convexlin._base.arrays.rows import Block, Rows
 from convexlin._base.arrays.sampling import scattered
 from convexlin._problem.spec import PrimalDual, Spec
-from convexlin._solvers.first_order.kernel import kernel_newton
-from convexlin._solvers.first_order.kernel_splitting import KernelSplitting
-from convexlin._solvers.first_order.kernel_systems import in_float32
+from convexlin._solvers.first_order.kernel.admm import KernelAdmm
+from convexlin._solvers.first_order.kernel.lagrangian import kernel_newton
+from convexlin._solvers.first_order.kernel.systems import in_float32
 from convexlin._solvers.first_order.lagrangian import AugmentedLagrangian
+from convexlin._solvers.first_order.pdhg import PrimalDualHybridGradient
 from convexlin._solvers.first_order.preconditioner import is_constant
-from convexlin._solvers.first_order.primal_dual import PrimalDualHybridGradient
 from convexlin._solvers.kernel_time import in_time
 from convexlin._solvers.limits import SolverLimits
 from convexlin._solvers.reductions import ROUGHEST, good_enough
@@ -52,10 +52,8 @@ def first_order(spec: Spec, start: PrimalDual | None, limits: SolverLimits) -> I
 def _wide(spec: Spec, start: PrimalDual | None, limits: SolverLimits) -> Iterator[PrimalDual]:
     """Passes over the nonzeros tell how many columns are in use. Few go on to Newton steps."""
     shifted, restore = without_offsets(spec)
-    method, tried = (
-        PrimalDualHybridGradient(shifted, start if shifted is spec else None, limits),
-        False,
-    )
+    method = PrimalDualHybridGradient(shifted, start if shifted is spec else None, limits)
+    tried = False
     for point in map(restore, method.points()):
         yield point
         if not tried and point.estimate < _SETTLED and np.count_nonzero(point.w) <= _FACTORED:
@@ -97,7 +95,7 @@ def _on_working_set(
     found, gram = None, spec.gram
     factorable = gram and not gram.conditional and spec.rows.n <= limits.square(0.15)
     if block or (factorable and not _mostly_at_bounds(spec, start)):
-        found = good_enough(KernelSplitting(spec, start, limits, block).points(), limits)
+        found = good_enough(KernelAdmm(spec, start, limits, block).points(), limits)
         if block or limits.expired or (found and found.estimate <= limits.tol):
             return found
     near = found and found.estimate < ROUGHEST
@@ -108,11 +106,8 @@ def _on_working_set(
 def _mostly_at_bounds(spec: Spec, point: PrimalDual) -> bool:
     """ADMM factors all the rows once. Newton factors the free ones, but some dozens of times."""
     assert point.u
-    xp, u, (low, high) = (
-        spec.rows.place.xp,
-        spec.rows.join(point.u),
-        spec.loss.domain(spec.rows.whole.y),
-    )
+    xp, u = spec.rows.place.xp, spec.rows.join(point.u)
+    low, high = spec.loss.domain(spec.rows.whole.y)
     free = (u != 0) & (u > low) & (u < high)
     few, support = read(xp.sum(indicator(free)), xp.sum(indicator(u != 0)))
     return few < _FREE_SHARE * support

@@ -7,7 +7,7 @@ piece uₖ in an interval. With s⁺ and s⁻ the multipliers of its ends, the c
 
 Mehrotra's predictor and corrector (1992) follow it in some twenty steps, whatever C is, with
 Gondzio's correctors (1996) where a step is short. All of them solve the system of
-`kernel_systems.py` (Fine and Scheinberg, JMLR 2, 2001).
+`systems.py` (Fine and Scheinberg, JMLR 2, 2001).
 """
 
 from __future__ import annotations
@@ -20,7 +20,7 @@ from typing import NamedTuple
 from convexlin._base.arrays.backend import Array, clip, indicator, positive_part, read
 from convexlin._problem.spec import FixedRows, PrimalDual, Spec
 from convexlin._solvers.convergence import TINY, StallDetector
-from convexlin._solvers.first_order.kernel_systems import KernelSystems, Unknowns
+from convexlin._solvers.first_order.kernel.systems import KernelSystems, Unknowns
 from convexlin.losses import EpsilonInsensitive, Huber, SquaredHinge
 from convexlin.losses.base import value_and_gap
 from convexlin.losses.kinked import Kinked

@@ -18,7 +18,7 @@ from typing import NamedTuple
 from convexlin._base.arrays.backend import Array, read
 from convexlin._base.arrays.linalg import add_diagonal, positive_solver
 from convexlin._solvers.convergence import TINY
-from convexlin._solvers.first_order.nystrom import Nystrom, Operator
+from convexlin._solvers.first_order.kernel.nystrom import Nystrom, Operator
 from convexlin._solvers.limits import SolverLimits
 from convexlin.kernels.float32 import Float32Gram
 from convexlin.kernels.gram import COMPILED_ROWS, Gram

@@ -134,8 +134,8 @@ class PrimalDualHybridGradient:
             w, b = 2 * new_w - w, 2 * new_b - b
             new_u, _ = spec.loss.smoothed(X @ w + (b - mean @ w), y, u, sigma)
             self.age += 1
-            pull, u = 1 / (self.age + 1), 2 * new_u - u
-            w, b, u = w + pull * (w0 - w), b + pull * (b0 - b), u + pull * (u0 - u)
+            share, u = 1 / (self.age + 1), 2 * new_u - u
+            w, b, u = w + share * (w0 - w), b + share * (b0 - b), u + share * (u0 - u)
             if self.limits.expired:
                 break
         self.x = _State(self.x.w.copy(), b, self.x.u.copy())

@@ -1,8 +1,8 @@
-"""The augmented Lagrangian method of `lagrangian.py` in a kernel's feature space, by Newton steps.
+"""The augmented Lagrangian method of linear models in a kernel's feature space, by Newton steps.
 
 The gradient in that space is r = 2λβ + c u. It is preconditioned by the curved rows B alone: the
 others' coefficients follow directly, and theirs solve (K_BB + diag(2λ/h)) dβ_B + db = rhs, which is
-the job of `kernel_systems.py`.
+the job of `systems.py`.
 """
 
 from __future__ import annotations
@@ -12,9 +12,15 @@ from collections.abc import Iterator
 
 from convexlin._base.arrays.backend import EPS, Array, clip, indicator, read
 from convexlin._problem.spec import FixedRows, PrimalDual, Spec
-from convexlin._solvers.convergence import LARGEST_SIGMA, TINY, PenaltySchedule, StallDetector
-from convexlin._solvers.first_order.kernel_interior import KernelInteriorPoint, pieces_of
-from convexlin._solvers.first_order.kernel_systems import KernelSystems, Unknowns
+from convexlin._solvers.convergence import (
+    LARGEST_SIGMA,
+    TINY,
+    PenaltySchedule,
+    StallDetector,
+    first_intercept,
+)
+from convexlin._solvers.first_order.kernel.interior import KernelInteriorPoint, pieces_of
+from convexlin._solvers.first_order.kernel.systems import KernelSystems, Unknowns
 from convexlin._solvers.first_order.steps import line_search
 from convexlin._solvers.first_order.terms import first_sigma, slope_and_curvature
 from convexlin._solvers.limits import SolverLimits
@@ -66,7 +72,7 @@ class KernelLagrangian:
         self.multiplier = spec.rows.join(start.u) if start and start.u else 0 * self.y
         self.sigma = start.sigma if start and start.sigma else first_sigma(spec, self.gram.typical)
         self.beta = -self.c * self.multiplier / (2 * self.lam)
-        self.b = float(start.b) if start else _first_intercept(spec)
+        self.b = float(start.b) if start else first_intercept(spec)
         self.K_beta = self.z = self.dz = self.gram.times(self.beta)
         self.schedule, self.stall = PenaltySchedule(_GROWTH), StallDetector()
 
@@ -184,11 +190,3 @@ class KernelLagrangian:
         self.systems.prepare(curved, index, diagonal)
         step, db = self.systems.solve(right, total, error)
         return self.systems.spread(step, d_beta), db
-
-
-def _first_intercept(spec: Spec) -> float:
-    """Under a log link, a start far below the mean would make the first steps overflow."""
-    if spec.loss.link != "log" or not spec.intercept:
-        return spec.targets.centre
-    (total,) = spec.rows.sums(lambda block: [block.c * block.y])
-    return math.log(total / spec.targets.weight) if total > 0 else 0.0

@@ -29,7 +29,7 @@ _SETTLING, _MISFIT, _MOST_FACTORS = 5, 4.0, 4
 """After so many points with one factor, a σ that is so many times off gets a new one."""
 
 
-class KernelSplitting:
+class KernelAdmm:
     """On a float32 ``block``, or else on the problem's own K, which must be held.
 
     The last point is ``u`` and ``b``, with ``beta`` and ``K_beta``.
