@@ -14,7 +14,7 @@ from multiprocessing.connection import Connection
 
 import cvxpy as cp
 from problems import SIZES
-from speed import fastest, peak_megabytes
+from timing import peak_megabytes, timed
 
 from convexlin._base.display import Table
 
@@ -67,13 +67,14 @@ def main() -> None:
         def solve(problem: cp.Problem = problem) -> float:
             return problem.solve(method="convexlin", warm_start=False, device=arguments.device)
 
-        seconds, optimum = fastest(solve)
+        ours = timed(solve)
         megabytes = f"{peak_megabytes(solve):.0f}" if arguments.memory else None
-        peer = best_peer(build, n, optimum, arguments.peers) if arguments.peers else None
+        peer = best_peer(build, n, ours.result, arguments.peers) if arguments.peers else None
         solution = problem.solver_stats.extra_stats
         gap = f"{solution.certificate.gap:.0e}"
-        rows.append([name, f"{n:,}", solution.solver, f"{seconds:.2f}", gap, megabytes, peer])
-    print(Table(["problem", "n", "solver", "seconds", "gap", "MB", "best peer, s"], rows))
+        times = f"{ours.seconds:.2f}", ours.spread
+        rows.append([name, f"{n:,}", solution.solver, *times, gap, megabytes, peer])
+    print(Table(["problem", "n", "solver", "seconds", "median", "gap", "MB", "best peer, s"], rows))
 
 
 if __name__ == "__main__":

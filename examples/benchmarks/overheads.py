@@ -7,11 +7,11 @@ from __future__ import annotations
 
 import subprocess
 import sys
-import timeit
 from collections.abc import Callable
 from typing import Any
 
 from sklearn import linear_model, svm
+from timing import timed
 from workloads import correlated, waves
 
 import convexlin as cl
@@ -19,12 +19,8 @@ from convexlin import textbook
 from convexlin._base.display import Table
 
 
-def milliseconds(work: Callable[[], Any], repeat: int) -> float:
-    return 1e3 * min(timeit.repeat(work, number=1, repeat=repeat))
-
-
 def line(name: str, ours: Callable[[], Any], theirs: Callable[[], Any], repeat: int) -> list[str]:
-    first, second = milliseconds(ours, repeat), milliseconds(theirs, repeat)
+    first, second = (1e3 * timed(work, repeat).seconds for work in (ours, theirs))
     return [name, f"{first:.1f}", f"{second:.1f}", f"{first / second:.2f}"]
 
 

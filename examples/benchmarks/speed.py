@@ -9,36 +9,15 @@ FASHION_MNIST names a folder with its files. A peer's gap is measured by convexl
 from __future__ import annotations
 
 import argparse
-import time
-import tracemalloc
-from collections.abc import Callable
 from importlib import import_module
 from typing import Any
 
 import numpy as np
+from timing import peak_megabytes, timed
 from workloads import DEFAULT, ON_REQUEST, Workload
 
 import convexlin as cl
 from convexlin._base.display import Table
-
-
-def fastest(work: Callable[[], Any]) -> tuple[float, Any]:
-    """The best of three runs, or of fewer once they have taken ten seconds."""
-    times: list[float] = []
-    while len(times) < 3 and sum(times) < 10:
-        start = time.perf_counter()
-        result = work()
-        times.append(time.perf_counter() - start)
-    return min(times), result
-
-
-def peak_megabytes(work: Callable[[], Any]) -> float:
-    """The most that the work holds at once on the host, beyond the data."""
-    tracemalloc.start()
-    work()
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    return peak / 1e6
 
 
 def peer_figures(workload: Workload, X: Any, y: np.ndarray) -> tuple[float, float]:
@@ -46,8 +25,8 @@ def peer_figures(workload: Workload, X: Any, y: np.ndarray) -> tuple[float, floa
     path, options = workload.peer
     module, name = path.split(".")
     kind = getattr(import_module(f"sklearn.{module}"), name)
-    seconds, fitted = fastest(lambda: kind(**options).fit(X, y))
-    return seconds, cl.certify(fitted, X, y).gap
+    fit = timed(lambda: kind(**options).fit(X, y))
+    return fit.seconds, cl.certify(fit.result, X, y).gap
 
 
 def draw(runs: dict[str, tuple[cl.Solution, tuple[float, float] | None]], path: str) -> None:
@@ -86,7 +65,7 @@ def main() -> None:
         def solve(w: Workload = workload, X: Any = X, y: Any = y, **more: Any) -> cl.Solution:
             return w.declare(X, y).solve(arguments.solver, device=arguments.device, **more)
 
-        seconds, solution = fastest(solve)
+        ours = timed(solve)
         peer = peer_figures(workload, X, y) if arguments.peers and workload.peer else None
         if arguments.plot:  # with a listener, the bounds are also checked along the way
             runs[name] = solve(progress=lambda step: None), peer
@@ -94,14 +73,16 @@ def main() -> None:
             [
                 name,
                 f"{X.shape[0]:,} x {X.shape[1]:,}",
-                solution.solver,
-                f"{seconds:.2f}",
-                f"{solution.certificate.gap:.0e}",
+                ours.result.solver,
+                f"{ours.seconds:.2f}",
+                ours.spread,
+                f"{ours.result.certificate.gap:.0e}",
                 f"{peak_megabytes(solve):.0f}" if arguments.memory else None,
                 *((f"{peer[0]:.2f}", f"{peer[1]:.0e}") if peer else (None, None)),
             ]
         )
-    print(Table(["workload", "size", "solver", "seconds", "gap", "MB", "peer s", "peer gap"], rows))
+    header = ["workload", "size", "solver", "seconds", "median", "gap", "MB", "peer s", "peer gap"]
+    print(Table(header, rows))
     if arguments.plot:
         draw(runs, arguments.plot)
 
