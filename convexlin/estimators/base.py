@@ -1,12 +1,11 @@
-"""What all the estimators share: reading data, solving, and recording what was proved."""
+"""What all the estimators share: reading data and options, and recording what was proved."""
 
 from __future__ import annotations
 
 import copy
 import os
 import warnings
-from collections.abc import Callable, Hashable, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Hashable, Mapping, Sequence
 from functools import partial
 from typing import Any, ClassVar
 
@@ -16,46 +15,35 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
-from convexlin import losses, penalties
 from convexlin._base.arrays import validate
 from convexlin._base.arrays.backend import EPS
-from convexlin._base.arrays.matrix import Matrix
-from convexlin._base.errors import InfeasibleError, InputError, NoMinimizerError
-from convexlin._certificate.certificate import Certificate
-from convexlin._models.base import best_effort
 from convexlin._models.solving import read_solver
 from convexlin._problem.batch import Start
 from convexlin._solvers.routes import SOLVERS
-from convexlin.constraints.base import Features
-from convexlin.constraints.system import listed
-from convexlin.estimators import boxes, conventions, direct, inputs, saving, single, weightless
+from convexlin.estimators import conventions, inputs, saving, svm_conventions
 from convexlin.estimators.certificate import FitCertificate
+from convexlin.estimators.fitting import batch, degenerate, models
+from convexlin.estimators.fitting.options import Options
+from convexlin.estimators.fitting.part import Part
 from convexlin.estimators.inputs import dense
-from convexlin.estimators.parts import Fit, KeptFit
-from convexlin.estimators.recipe import Placed, Recipe
+from convexlin.estimators.recipe import Recipe
 from convexlin.kernels import Kernel, Precomputed
-from convexlin.kernels.base import as_kernel
-from convexlin.kernels.gram import blocks
-from convexlin.penalties.resolving import resolved
-
-_PENALTIES = {"l2": penalties.L2(0.5), "l1": penalties.L1(1.0)}
 
 
 class ConvexEstimator(BaseEstimator):
     """A solution refers to its training data, so a fitted estimator copies from it and drops it."""
 
-    _losses: ClassVar[Mapping[str, losses.Loss]] = {}
-    _their_solvers: ClassVar[tuple[str, ...]] = ()
+    _sklearn_solvers: ClassVar[tuple[str, ...]] = ()
     """scikit-learn's names for its algorithms, which all stand for "auto"."""
     _least_max_iter: ClassVar[int] = 1
-    _cut_short: ClassVar[str] = ""
+    _max_iter_warning: ClassVar[str] = ""
     """How scikit-learn's warning begins at ``max_iter``, for the filters that users have set."""
     _follows_float32: ClassVar[bool] = False
     """Whether float32 data gives float32 coefficients."""
     _libsvm: ClassVar[bool] = False
     """Whether LIBSVM's ways with data hold: rows of any kind, and no use for a negative weight."""
 
-    _single = False
+    _float32 = False
     """Whether this fit is to end in float32."""
     _kernel: Kernel | None = None
     """The fitted kernel, if it is not linear."""
@@ -129,7 +117,7 @@ class ConvexEstimator(BaseEstimator):
         for name in fitted if self._refits else ():
             del self.__dict__[name]
         if self._follows_float32:
-            self._single = inputs.is_single(X)
+            self._float32 = inputs.is_float32(X)
         self.__dict__.pop("objects_", None)
         if self._libsvm and callable(self.kernel) and inputs.are_objects(X):
             self.objects_, X = copy.copy(X), self.kernel(X, X)
@@ -143,17 +131,13 @@ class ConvexEstimator(BaseEstimator):
         )
 
     def _weights(self, sample_weight: Any, n: int) -> np.ndarray:
-        read = conventions.libsvm_weights if self._libsvm else conventions.row_weights
+        read = svm_conventions.libsvm_weights if self._libsvm else conventions.row_weights
         return read(sample_weight, n)
-
-    def _as_given(self, recipes: Sequence[Recipe], *fit: Any, **kind: Any) -> list[KeptFit]:
-        """The parts in the precision of the data. The arguments are those of `single.rounded`."""
-        return single.rounded(recipes, *fit, **kind) if self._single else fit[-1]
 
     def _linear_scores(self, X: Any, coef: np.ndarray) -> np.ndarray:
         """They are summed in float64, even where both sides, and so the result, are float32."""
         scores = self._new_data(X) @ coef.T + self.intercept_
-        narrow = coef.dtype == np.float32 and inputs.is_single(X)
+        narrow = coef.dtype == np.float32 and inputs.is_float32(X)
         return scores.astype(np.float32) if narrow else scores
 
     def _warm_start(self) -> Start | None:
@@ -168,69 +152,14 @@ class ConvexEstimator(BaseEstimator):
     def _names(self) -> tuple[Hashable, ...] | None:
         return tuple(self.feature_names_in_) if hasattr(self, "feature_names_in_") else None
 
-    def _stated_recipe(self, classifies: bool) -> Recipe:
-        """The problem of `ConvexClassifier` or `ConvexRegressor`."""
-        loss, penalty = self.loss, self.penalty
-        if not isinstance(loss, losses.Loss):
-            loss = self._losses[validate.choice(loss, "loss", tuple(self._losses))]
-        if loss.classifies != classifies:
-            other = "ConvexClassifier" if loss.classifies else "ConvexRegressor"
-            raise InputError(
-                f"loss={loss!r} does not suit {type(self).__name__}. Use {other}.", argument="loss"
-            )
-        if not (penalty is None or isinstance(penalty, penalties.Penalty)):
-            penalty = _PENALTIES[validate.choice(penalty, "penalty", tuple(_PENALTIES))]
-        if penalty is not None:
-            penalty = resolved(penalty, Features(self.n_features_in_, self._names, np.zeros_like))
-        return Recipe(
-            loss,
-            penalty,
-            validate.number(self.C, "C"),
-            None if self.kernel is None else as_kernel(self.kernel),
-            validate.flag(self.fit_intercept, "fit_intercept"),
-            listed(self.constraints, functions=True),
-            assume_psd=self.assume_psd,
-        )
-
-    def _options(self) -> tuple[str, direct.Limits]:
-        """The solver, in our words, and its limits."""
-        solver = read_solver(self.solver, (*SOLVERS, *self._their_solvers))
-        unlimited = self.max_iter is None or self.max_iter == -1
-        limits = direct.Limits(
-            validate.number(self.tol, "tol", high=1.0, closed="[") or EPS,
-            None
-            if unlimited
-            else validate.count(self.max_iter, "max_iter", low=self._least_max_iter),
-        )
-        return "auto" if solver in self._their_solvers else solver, limits
-
-    def _direct(
-        self,
-        recipes: Sequence[Recipe],
-        X: Any,
-        Y: np.ndarray,
-        weights: np.ndarray,
-        start: Start | None = None,
-        classes: int = 0,
-    ) -> Sequence[KeptFit | None]:
-        """`direct.fits`, unless the user has chosen a solver or a device."""
-        solver, limits = self._options()
-        if solver != "auto" or self.device is not None:
-            return [None] * len(recipes)
-        if start and start[0].shape != (classes or len(recipes), X.shape[1]):
-            start = None
-        if start and classes:
-            start = start[0][None], start[1][None]
-        return direct.fits(recipes, X, Y, weights, limits, start, classes)
-
-    def _by_smo(
-        self, recipe: Recipe, X: Any, tasks: Sequence[boxes.Task], codes: np.ndarray | None = None
-    ) -> Sequence[KeptFit | None]:
-        """`boxes.fits`, unless the user has chosen a solver or a device."""
-        solver, limits = self._options()
-        if solver != "auto" or self.device is not None:
-            return [None] * len(tasks)
-        return boxes.fits(recipe, X, tasks, limits, codes)
+    def _options(self) -> Options:
+        solver = read_solver(self.solver, (*SOLVERS, *self._sklearn_solvers))
+        tol = validate.number(self.tol, "tol", high=1.0, closed="[") or EPS
+        max_iter = None
+        if not (self.max_iter is None or self.max_iter == -1):
+            max_iter = validate.count(self.max_iter, "max_iter", low=self._least_max_iter)
+        solver = "auto" if solver in self._sklearn_solvers else solver
+        return Options(tol, max_iter, solver, self.device, bool(getattr(self, "verbose", False)))
 
     def _fit_targets(
         self,
@@ -239,56 +168,37 @@ class ConvexEstimator(BaseEstimator):
         Y: np.ndarray,
         weights: np.ndarray,
         start: Start | None = None,
-    ) -> list[KeptFit]:
+    ) -> list[Part]:
         """A regression for each row of ``Y``: together if they can be, and otherwise one by one."""
-        parts = []
-        for i, part in enumerate(self._direct(recipes, X, Y, weights, start)):
-            if part is not None and not part.shortfall:
-                parts.append(part)
-                continue
-            tol = self._options()[1].tol
-            part = part or weightless.equal_counts(recipes[i], Y[i], weights, X.shape[1], tol)
-            if part is None or part.is_open:
-                declare = partial(Recipe.model, X=X, y=Y[i], weights=weights, names=self._names)
-                fit = self._attempt(declare, recipes[i], X, weights)
-                part = KeptFit.of(fit, recipes[i]).or_better(part)
-            parts.append(part)
-        return parts
+        found = zip(recipes, Y, self._shortcut(recipes, X, Y, weights, start), strict=True)
+        return [
+            part if part and not part.shortfall else self._fit_target(recipe, X, y, weights, part)
+            for recipe, y, part in found
+        ]
 
-    def _attempt(
-        self, declare: Callable[[Recipe], Any], recipe: Recipe, X: Any, weights: np.ndarray
-    ) -> Fit:
-        """Where no fit is the best, scikit-learn still returns one; so do we, and warn."""
-        try:
-            return self._solve(declare(recipe))
-        except NoMinimizerError:
-            squares = validate.matrix(X).column_squares(weights) / X.shape[0]
-            size = float(np.median(squares[squares > 0])) if squares.any() else 1.0
-            tiny = penalties.L2(1e-8 * recipe.C * size)
-            penalty = tiny if recipe.penalty is None else recipe.penalty + tiny
-            fit = self._solve(declare(replace(recipe, penalty=penalty)))
-        cause = "The classes are" if recipe.loss.classifies else "Some counts of zero are"
-        reason = (
-            f"{cause} separated, so the unpenalized loss has no minimizer. A tiny L2 "
-            "penalty has kept the coefficients finite. Add a penalty, such as the default one."
-        )
-        return Fit(
-            fit.solution, Certificate(0.0, fit.certificate.upper, fit.certificate.tol), reason
-        )
+    def _shortcut(
+        self,
+        recipes: Sequence[Recipe],
+        X: Any,
+        Y: np.ndarray,
+        weights: np.ndarray,
+        start: Start | None,
+    ) -> Sequence[Part | None]:
+        """The targets that can be fitted without a model."""
+        return batch.fits(recipes, X, Y, weights, self._options(), start)
 
-    def _solve(self, model: Any) -> Fit:
-        solver, limits = self._options()
-        progress = bool(getattr(self, "verbose", False))
-        try:
-            solution, shortfall = best_effort(
-                model, solver, **limits._asdict(), device=self.device, progress=progress
-            )
-        except InfeasibleError as error:
-            error.conflict = tuple(c.stated if isinstance(c, Placed) else c for c in error.conflict)
-            raise
-        return Fit(solution, solution.certificate, shortfall)
+    def _fit_target(
+        self, recipe: Recipe, X: Any, y: np.ndarray, weights: np.ndarray, part: Part | None
+    ) -> Part:
+        """``part`` is what a shortcut has made of the target already."""
+        options = self._options()
+        part = part or degenerate.equal_counts(recipe, y, weights, X.shape[1], options.tol)
+        if part is not None and not part.is_open:
+            return part
+        declare = partial(Recipe.model, X=X, y=y, weights=weights, names=self._names)
+        return models.fit(recipe, declare, X, weights, options).or_better(part)
 
-    def _record(self, problem: str, parts: Mapping[str, KeptFit]) -> None:
+    def _record(self, problem: str, parts: Mapping[str, Part]) -> None:
         each = list(parts.values())
         reports = [part.constraints for part in each]
         self.constraints_ = reports[0] if len(each) == 1 else reports
@@ -303,18 +213,5 @@ class ConvexEstimator(BaseEstimator):
             self._warn(message)
 
     def _warn(self, message: str) -> None:
-        opening = "" if self.max_iter is None else self._cut_short
+        opening = "" if self.max_iter is None else self._max_iter_warning
         warnings.warn(opening + message, ConvergenceWarning, stacklevel=inputs.outside())
-
-
-def kernel_scores(kernel: Kernel, X: Any, anchors: Any, support: np.ndarray, beta: Any) -> Any:
-    """k(X, anchors) βᵀ, a block at a time. ``support`` numbers the anchors among training rows."""
-    if not len(support):
-        return np.zeros((X.shape[0], *beta.shape[:-1]))
-    rows = validate.matrix(X)
-    held: Matrix = (
-        kernel.anchors(rows, support)
-        if isinstance(kernel, Precomputed)
-        else validate.matrix(anchors)
-    )
-    return np.concatenate([block @ beta.T for _, block in blocks(kernel, rows, held)])

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from itertools import combinations
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import cvxpy as cp
 import numpy as np
@@ -16,10 +16,12 @@ from convexlin import losses
 from convexlin._base.arrays import validate
 from convexlin._base.errors import InputError
 from convexlin._problem.batch import Start
-from convexlin.estimators import boxes, conventions, pairs, weightless
-from convexlin.estimators.base import ConvexEstimator, kernel_scores
+from convexlin.estimators import conventions, one_vs_one
+from convexlin.estimators.base import ConvexEstimator
+from convexlin.estimators.fitting import batch, degenerate, float32, models, smo
+from convexlin.estimators.fitting.part import Part, Task
 from convexlin.estimators.inputs import checks_parameters, classes_and_codes, dense, on_host
-from convexlin.estimators.parts import KeptFit
+from convexlin.estimators.kernel_scores import kernel_scores
 from convexlin.estimators.recipe import Recipe
 from convexlin.kernels import Precomputed
 
@@ -39,11 +41,6 @@ class ConvexClassifier(ClassifierMixin, ConvexEstimator):
     (array([[1.]]), True)
     """
 
-    _losses: ClassVar[Mapping[str, losses.Loss]] = {
-        "hinge": losses.Hinge(),
-        "squared_hinge": losses.SquaredHinge(),
-        "logistic": losses.Logistic(),
-    }
     _start: Start | None = None
     """While a fit lasts, its warm start."""
 
@@ -104,7 +101,7 @@ class ConvexClassifier(ClassifierMixin, ConvexEstimator):
         if self._multinomial:
             rows = weights > 0
             return [recipe.multinomial(X[rows], codes[rows], weights[rows]).primal()]
-        split = pairs.split(self.classes_, codes)
+        split = one_vs_one.split(self.classes_, codes)
         return [recipe.model(X, p.signs, weights, self._names, p.rows).primal() for p in split]
 
     def _fit(self, recipe: Recipe, X: Any, codes: np.ndarray, weights: np.ndarray) -> Self:
@@ -115,7 +112,7 @@ class ConvexClassifier(ClassifierMixin, ConvexEstimator):
             parts = self._fit_pairs(recipe, X, codes, weights)
         self._start = None
         self.n_iter_ = np.array([part.iterations for part in parts.values()], dtype=np.int32)
-        self._keep_more(list(parts.values()))
+        self._keep_extras(list(parts.values()))
         scheme = "one against one: " if len(parts) > 1 else ""
         self._record(scheme + recipe.describe(self._multinomial), parts)
         return self
@@ -125,7 +122,7 @@ class ConvexClassifier(ClassifierMixin, ConvexEstimator):
         scores = self._scores(X)
         if len(self.classes_) == 2:
             return scores[:, 0]
-        return scores if self._multinomial else pairs.votes(scores, len(self.classes_), True)
+        return scores if self._multinomial else one_vs_one.votes(scores, len(self.classes_), True)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy of `predict`."""
@@ -144,7 +141,7 @@ class ConvexClassifier(ClassifierMixin, ConvexEstimator):
             return softmax(scores, axis=1)
         if len(self.classes_) == 2:
             return expit(np.hstack([-scores, scores]))
-        return pairs.couple(expit(scores), len(self.classes_))
+        return one_vs_one.couple(expit(scores), len(self.classes_))
 
     @available_if(lambda self: self._probabilistic)
     def predict_log_proba(self, X: Any) -> np.ndarray:
@@ -172,12 +169,12 @@ class ConvexClassifier(ClassifierMixin, ConvexEstimator):
         return scores
 
     def _recipe(self, X: Any, weights: np.ndarray) -> Recipe:
-        return self._stated_recipe(classifies=True)
+        return conventions.convex(self, True, self._names)
 
     def _class_weights(self, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
         return conventions.class_weights(self.class_weight, self.classes_, y, weights)
 
-    def _keep_more(self, parts: Sequence[KeptFit]) -> None:
+    def _keep_extras(self, parts: Sequence[Part]) -> None:
         """Attributes that only scikit-learn's estimator of the same name has."""
 
     def _scores(self, X: Any) -> np.ndarray:
@@ -185,13 +182,13 @@ class ConvexClassifier(ClassifierMixin, ConvexEstimator):
             return self._linear_scores(X, dense(self.coef_))
         X = self._new_data(X)
         assert self._kernel
-        beta = pairs.unpack(dense(self.dual_coef_), self.n_support_)
+        beta = one_vs_one.unpack(dense(self.dual_coef_), self.n_support_)
         beta = beta.toarray() if len(self.classes_) < 20 else beta
         anchors = self.support_vectors_
         return kernel_scores(self._kernel, X, anchors, self.support_, beta) + self.intercept_
 
     def _require_supported(self, recipe: Recipe) -> None:
-        if self._multinomial and (recipe.constraints or recipe.constant):
+        if self._multinomial and (recipe.constraints or recipe.intercept_scaling):
             option = "constraints" if recipe.constraints else "solver"
             what = "A constrained fit" if recipe.constraints else "The 'liblinear' solver"
             raise InputError(
@@ -204,23 +201,24 @@ class ConvexClassifier(ClassifierMixin, ConvexEstimator):
 
     def _fit_multinomial(
         self, recipe: Recipe, X: Any, codes: np.ndarray, weights: np.ndarray
-    ) -> dict[str, KeptFit]:
+    ) -> dict[str, Part]:
         self._require_supported(recipe)
         part = self._fit_softmax(recipe, X, codes, weights, self._start)
-        (part,) = self._as_given([recipe], X, codes[None], weights, [part], classes=len(part.b))
+        if self._float32:
+            (part,) = float32.rounded([recipe], X, codes[None], weights, [part], len(part.b))
         self.coef_, self.intercept_ = np.ascontiguousarray(part.w.T), part.b
         return {"all classes": part}
 
     def _fit_softmax(
         self, recipe: Recipe, X: Any, codes: np.ndarray, weights: np.ndarray, start: Any
-    ) -> KeptFit:
+    ) -> Part:
         present = np.bincount(codes, weights, len(self.classes_)) > 0
         if recipe.intercept and not present.all():
             if present.sum() == 1:
-                return weightless.only_class(present, X.shape[1], self._options()[1].tol)
+                return degenerate.only_class(present, X.shape[1], self._options().tol)
             rows = present[codes]
             X, codes, weights = X[rows], np.cumsum(present)[codes[rows]] - 1, weights[rows]
-            return weightless.widened(self._solve_softmax(recipe, X, codes, weights), present, X)
+            return degenerate.widened(self._solve_softmax(recipe, X, codes, weights), present, X)
         return self._solve_softmax(recipe, X, codes, weights, start, len(present))
 
     def _solve_softmax(
@@ -231,42 +229,43 @@ class ConvexClassifier(ClassifierMixin, ConvexEstimator):
         weights: np.ndarray,
         start: Any = None,
         classes: int = 0,
-    ) -> KeptFit:
-        classes = classes or int(codes.max()) + 1
-        (part,) = self._direct([recipe], X, codes[None], weights, start, classes)
+    ) -> Part:
+        classes, options = classes or int(codes.max()) + 1, self._options()
+        (part,) = batch.fits([recipe], X, codes[None], weights, options, start, classes)
         if part is not None and not part.is_open:
             return part
         labels = self.classes_[codes] if classes == len(self.classes_) else codes
-        fit = self._attempt(lambda r: r.multinomial(X, labels, weights), recipe, X, weights)
-        return KeptFit.of(fit, recipe).or_better(part)
+        fit = models.fit(recipe, lambda r: r.multinomial(X, labels, weights), X, weights, options)
+        return fit.or_better(part)
 
     def _fit_pairs(
         self, recipe: Recipe, X: Any, codes: np.ndarray, weights: np.ndarray
-    ) -> dict[str, KeptFit]:
+    ) -> dict[str, Part]:
         precomputed, k = isinstance(recipe.kernel, Precomputed), len(self.classes_)
         if precomputed and X.shape[0] != X.shape[1]:
             raise InputError(
                 f"X has shape {X.shape}, but a precomputed kernel is square. Pass k(X, X).",
                 argument="X",
             )
-        split = pairs.split(self.classes_, codes)
+        split = one_vs_one.split(self.classes_, codes)
         present = (np.bincount(codes, weights, k) > 0).tolist()
         tasks = {
-            pair.name: boxes.Task(pair.signs, weights, pair.rows, (i, j))
+            pair.name: Task(pair.signs, weights, pair.rows, (i, j))
             for pair, (i, j) in zip(split, combinations(range(k), 2), strict=True)
             if present[i] and present[j]
         }
-        found = dict(zip(tasks, self._by_smo(recipe, X, [*tasks.values()], codes), strict=True))
+        by_smo = smo.fits(recipe, X, [*tasks.values()], self._options(), codes)
+        found = dict(zip(tasks, by_smo, strict=True))
         parts = {p.name: self._fit_pair(recipe, X, p, weights, found.get(p.name)) for p in split}
-        if len(split) == 1:
+        if self._float32 and len(split) == 1:
             name, data = split[0].name, (X, split[0].signs[None], weights)
-            (parts[name],) = self._as_given([recipe], *data, [parts[name]])
+            (parts[name],) = float32.rounded([recipe], *data, [parts[name]])
         self.intercept_ = np.array([part.b for part in parts.values()])
         if not recipe.nonlinear:
             self.coef_ = np.array([part.w for part in parts.values()])
         if recipe.kernel is not None:
             betas = [part.beta for part in parts.values()]
-            self.support_, self.dual_coef_ = pairs.pack(split, betas, codes, k)
+            self.support_, self.dual_coef_ = one_vs_one.pack(split, betas, codes, k)
             self.n_support_ = np.bincount(codes[self.support_], minlength=k).astype(np.int32)
             self.support_vectors_ = np.empty((0, 0)) if precomputed else X[self.support_]
         return parts
@@ -275,21 +274,21 @@ class ConvexClassifier(ClassifierMixin, ConvexEstimator):
         self,
         recipe: Recipe,
         X: Any,
-        pair: pairs.ClassPair,
+        pair: one_vs_one.ClassPair,
         weights: np.ndarray,
-        part: KeptFit | None = None,
-    ) -> KeptFit:
-        """``part`` is what a direct route has made of the pair already."""
+        part: Part | None = None,
+    ) -> Part:
+        """``part`` is what a shortcut has made of the pair already."""
         if part is not None and not part.shortfall:
             return part
-        signs, own = pair.of(pair.signs), pair.of(weights)
-        if lone := weightless.one_sided(recipe, signs, own, X.shape[1], self._options()[1].tol):
+        signs, own, options = pair.of(pair.signs), pair.of(weights), self._options()
+        if lone := degenerate.one_sided(recipe, signs, own, X.shape[1], options.tol):
             return lone
         if part is None and recipe.loss.smooth and not recipe.nonlinear:
             start = self._start if pair.rows is None else None
-            (part,) = self._direct([recipe], pair.of(X), signs[None], own, start)
+            (part,) = batch.fits([recipe], pair.of(X), signs[None], own, options, start)
         if part is not None and not part.is_open:
             return part
         data = (X, pair.signs, weights, self._names, pair.rows)
-        fit = self._attempt(lambda r: r.model(*data), recipe, X, weights)
-        return KeptFit.of(fit, recipe, signs).or_better(part)
+        fit = models.fit(recipe, lambda r: r.model(*data), X, weights, options, signs)
+        return fit.or_better(part)

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import math
-import warnings
+from collections.abc import Hashable
 from functools import partial
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 from sklearn.metrics.pairwise import kernel_metrics, pairwise_kernels
 from sklearn.preprocessing import LabelBinarizer
 from sklearn.utils.class_weight import compute_class_weight, compute_sample_weight
@@ -18,15 +17,21 @@ from convexlin import kernels
 from convexlin._base.arrays import validate
 from convexlin._base.errors import InputError
 from convexlin.constraints import Constraint, NonNegative
+from convexlin.constraints.base import Features
 from convexlin.constraints.system import listed
-from convexlin.estimators.inputs import outside
 from convexlin.estimators.recipe import Recipe
 from convexlin.kernels.base import as_kernel
-from convexlin.losses import HardMargin, Hinge, Logistic, Poisson, Quantile, Squared
-from convexlin.penalties import L1, L2, ElasticNet
+from convexlin.losses import Hinge, Logistic, Loss, Poisson, Quantile, Squared, SquaredHinge
+from convexlin.penalties import L1, L2, ElasticNet, Penalty
+from convexlin.penalties.resolving import resolved
 
-_ROWS_AT_ONCE = 1024
-_SVC_KERNELS = ("linear", "poly", "rbf", "sigmoid", "precomputed")
+_MARGIN_LOSSES: dict[str, Loss] = {
+    "hinge": Hinge(),
+    "squared_hinge": SquaredHinge(),
+    "logistic": Logistic(),
+}
+_RESIDUAL_LOSSES: dict[str, Loss] = {"squared": Squared()}
+_PENALTIES = {"l2": L2(0.5), "l1": L1(1.0)}
 
 
 def row_weights(sample_weight: Any, n: int) -> np.ndarray:
@@ -34,23 +39,6 @@ def row_weights(sample_weight: Any, n: int) -> np.ndarray:
     return validate.weights(
         np.full(n, sample_weight) if np.isscalar(sample_weight) else sample_weight, n
     )
-
-
-def libsvm_weights(sample_weight: Any, n: int) -> np.ndarray:
-    """LIBSVM leaves out a row of negative weight. So do we, with a warning."""
-    if sample_weight is None or np.isscalar(sample_weight):
-        return row_weights(sample_weight, n)
-    weights = validate.vector(sample_weight, "sample_weight", n)
-    if negative := np.count_nonzero(weights < 0):
-        if weights.max() <= 0:
-            raise InputError(
-                "Invalid input - all samples have zero or negative weights. Give some row a "
-                "positive sample_weight.",
-                argument="sample_weight",
-            )
-        message = f"sample_weight is negative in {negative} of {n} rows, which are left out."
-        warnings.warn(message, UserWarning, stacklevel=outside())
-    return validate.weights(np.maximum(weights, 0.0), n)
 
 
 def class_weights(
@@ -66,37 +54,30 @@ def class_weights(
     return totals.mean() / np.where(totals > 0, totals, math.inf)
 
 
-@np.errstate(over="ignore", invalid="ignore")  # the model refuses such data, and names the entry
-def svc_gamma(gamma: Any, X: Any, weights: np.ndarray) -> float:
-    """The number that ``gamma`` stands for. "scale" is 1 / (d · the variance of all entries)."""
-    d = X.shape[1]
-    if not isinstance(gamma, str):
-        return validate.number(gamma, "gamma", closed="[")
-    if validate.choice(gamma, "gamma", ("scale", "auto")) == "auto":
-        return 1 / d
-    share = weights / (weights.sum() * d)
-    mean = float((X.T @ share).sum())
-    if sp.issparse(X):
-        variance = float((X.multiply(X).T @ share).sum()) - mean * mean
-    else:
-        runs = (slice(i, i + _ROWS_AT_ONCE) for i in range(0, len(X), _ROWS_AT_ONCE))
-        variance = sum(float(share[run] @ np.vecdot(Z := X[run] - mean, Z)) for run in runs)
-    return 1 / (d * variance) if math.inf > variance > 1e-28 * mean * mean else 1.0
-
-
-def svm_kernel(estimator: Any, gamma: float) -> kernels.Kernel:
-    kernel = "precomputed" if hasattr(estimator, "objects_") else estimator.kernel
-    if not callable(kernel):
-        name = validate.choice(kernel, "kernel", _SVC_KERNELS)
-        kernel = _named_kernel(name, gamma, estimator.degree, estimator.coef0)
-    return as_kernel(kernel)
-
-
-def svc(estimator: Any, gamma: float) -> Recipe:
-    kernel = svm_kernel(estimator, gamma)
-    C = validate.number(estimator.C, "C", closed="]")
-    loss, C = (Hinge(), C) if math.inf > C else (HardMargin(), 1.0)
-    return Recipe(loss, L2(0.5), C, kernel, True, _constraints(estimator), assume_psd=True)
+def convex(estimator: Any, classifies: bool, names: tuple[Hashable, ...] | None) -> Recipe:
+    """`ConvexClassifier` or `ConvexRegressor`, once it has read X, whose columns have ``names``."""
+    loss, penalty = estimator.loss, estimator.penalty
+    if not isinstance(loss, Loss):
+        known = _MARGIN_LOSSES if classifies else _RESIDUAL_LOSSES
+        loss = known[validate.choice(loss, "loss", tuple(known))]
+    if loss.classifies != classifies:
+        other = "ConvexClassifier" if loss.classifies else "ConvexRegressor"
+        raise InputError(
+            f"loss={loss!r} does not suit {type(estimator).__name__}. Use {other}.", argument="loss"
+        )
+    if not (penalty is None or isinstance(penalty, Penalty)):
+        penalty = _PENALTIES[validate.choice(penalty, "penalty", tuple(_PENALTIES))]
+    if penalty is not None:
+        penalty = resolved(penalty, Features(estimator.n_features_in_, names, np.zeros_like))
+    return Recipe(
+        loss,
+        penalty,
+        validate.number(estimator.C, "C"),
+        None if estimator.kernel is None else as_kernel(estimator.kernel),
+        _intercept(estimator),
+        constraints_of(estimator),
+        assume_psd=estimator.assume_psd,
+    )
 
 
 def logistic_regression(estimator: Any, C: Any = None, l1_ratio: Any = None) -> Recipe:
@@ -127,17 +108,19 @@ def logistic_regression(estimator: Any, C: Any = None, l1_ratio: Any = None) -> 
         penalty,
         C if penalty else 1.0,
         intercept=_intercept(estimator),
-        constraints=_constraints(estimator),
-        constant=_constant(estimator) if estimator.solver == "liblinear" else None,
+        constraints=constraints_of(estimator),
+        intercept_scaling=intercept_scaling_of(estimator)
+        if estimator.solver == "liblinear"
+        else None,
     )
 
 
 def linear_regression(estimator: Any) -> Recipe:
-    return Recipe(Squared(), None, 1.0, None, _intercept(estimator), _constraints(estimator))
+    return Recipe(Squared(), None, 1.0, None, _intercept(estimator), constraints_of(estimator))
 
 
 def ridge(estimator: Any, targets: int, alpha: Any = None) -> list[Recipe]:
-    rest = (1.0, None, _intercept(estimator), _constraints(estimator))
+    rest = (1.0, None, _intercept(estimator), constraints_of(estimator))
     alphas = _alphas(_chosen(estimator, "alpha") if alpha is None else alpha, targets, closed="[")
     made = {
         alpha: Recipe(Squared(), L2(alpha), *rest, name="ridge regression") for alpha in {*alphas}
@@ -157,7 +140,7 @@ def elastic_net(
         _mixed(validate.number(alpha, "alpha", closed="["), l1_ratio),
         0.5 / float(weights.sum()),
         intercept=_intercept(estimator),
-        constraints=_constraints(estimator),
+        constraints=constraints_of(estimator),
         name="lasso" if l1_ratio == 1 else "elastic net",
     )
 
@@ -169,7 +152,7 @@ def quantile(estimator: Any, weights: np.ndarray) -> Recipe:
         L1(validate.number(estimator.alpha, "alpha", closed="[")),
         1 / float(weights.sum()),
         intercept=_intercept(estimator),
-        constraints=_constraints(estimator),
+        constraints=constraints_of(estimator),
     )
 
 
@@ -181,7 +164,7 @@ def poisson(estimator: Any, weights: np.ndarray) -> Recipe:
         _mixed(alpha, _parameter(estimator, "l1_ratio", 0.0)),
         1 / float(weights.sum()),
         intercept=_intercept(estimator),
-        constraints=_constraints(estimator),
+        constraints=constraints_of(estimator),
     )
 
 
@@ -204,8 +187,8 @@ def kernel_ridge(estimator: Any, n_features: int, targets: int) -> list[Recipe]:
         name = validate.choice(kernel, "kernel", (*kernel_metrics(), "precomputed"))
         default = 1.0 if name == "chi2" else 1 / n_features
         gamma = default if gamma is None else validate.number(gamma, "gamma", closed="[")
-        kernel = _named_kernel(name, gamma, estimator.degree, estimator.coef0)
-    rest = (1.0, as_kernel(kernel), False, _constraints(estimator))
+        kernel = named_kernel(name, gamma, estimator.degree, estimator.coef0)
+    rest = (1.0, as_kernel(kernel), False, constraints_of(estimator))
     return [
         Recipe(Squared(), L2(alpha), *rest, name="kernel ridge regression", assume_psd=True)
         for alpha in _alphas(
@@ -234,7 +217,7 @@ def _mixed(alpha: float, l1_ratio: Any) -> ElasticNet:
     return ElasticNet(alpha * ratio, alpha * (1 - ratio) / 2)
 
 
-def _named_kernel(name: str, gamma: float, degree: Any, coef0: Any) -> Any:
+def named_kernel(name: str, gamma: float, degree: Any, coef0: Any) -> Any:
     degree = validate.number(degree, "degree", closed="[")
     if name in ("linear", "precomputed"):
         return kernels.Linear() if name == "linear" else kernels.Precomputed()
@@ -263,13 +246,13 @@ def _intercept(estimator: Any) -> bool:
     return validate.flag(estimator.fit_intercept, "fit_intercept")
 
 
-def _constant(estimator: Any) -> float | None:
+def intercept_scaling_of(estimator: Any) -> float | None:
     """LIBLINEAR has no intercept of its own: it appends a column, and penalizes it."""
     scaling = _parameter(estimator, "intercept_scaling", 1.0)
     return validate.number(scaling, "intercept_scaling") if _intercept(estimator) else None
 
 
-def _constraints(estimator: Any) -> tuple[Constraint, ...]:
+def constraints_of(estimator: Any) -> tuple[Constraint, ...]:
     positive = validate.flag(getattr(estimator, "positive", False), "positive")
     stated = listed(getattr(estimator, "constraints", None), functions=True)
     return (*stated, NonNegative()) if positive else stated

@@ -17,9 +17,9 @@ from sklearn.utils.parallel import Parallel, delayed
 
 from convexlin._base.arrays import validate
 from convexlin._base.errors import InputError, NotCertifiedError
-from convexlin.estimators import direct
 from convexlin.estimators.base import ConvexEstimator
-from convexlin.estimators.parts import Fit, KeptFit
+from convexlin.estimators.fitting import batch
+from convexlin.estimators.fitting.part import Part
 from convexlin.estimators.recipe import Recipe
 
 Result = TypeVar("Result")
@@ -105,14 +105,14 @@ class CrossValidated(ConvexEstimator):
         unit: Recipe,
         scales: np.ndarray,
         data: tuple[Any, np.ndarray, np.ndarray],
-        alone: Callable[[Recipe], KeptFit],
+        alone: Callable[[Recipe], Part],
         classes: int = 0,
-    ) -> list[KeptFit]:
+    ) -> list[Part]:
         """The fits of (X, y, weights) under each multiple of the penalty. ``alone`` makes one."""
-        (X, y, weights), strengths = data, direct.strengths_of(unit)
+        (X, y, weights), strengths = data, unit.strengths
         assert strengths
         recipes = [unit.with_strengths(*each) for each in np.outer(scales, strengths).tolist()]
-        parts = self._direct(recipes, X, y[None], weights, None, classes)
+        parts = batch.fits(recipes, X, y[None], weights, self._options(), None, classes)
         if not (classes or any(parts)) and scales.all():
             parts = self._traced(unit, scales, *data) or parts
         each = zip(recipes, parts, strict=True)
@@ -120,16 +120,15 @@ class CrossValidated(ConvexEstimator):
 
     def _traced(
         self, unit: Recipe, scales: np.ndarray, X: Any, y: np.ndarray, weights: np.ndarray
-    ) -> list[KeptFit]:
+    ) -> list[Part]:
         """A model's own path, which weighs the loss where a batch weighs the penalty."""
-        solver, limits = self._options()
+        options = self._options()._replace(progress=False)
         model = unit.model(X, y, weights, self._names)
         try:
-            options = {"solver": solver, "device": self.device, "progress": False}
-            path = model.path(C=unit.C / scales, **limits._asdict(), **options)
+            path = model.path(C=unit.C / scales, **options._asdict())
         except NotCertifiedError:
             return []
-        return [KeptFit.of(Fit(each, each.certificate, None), unit) for each in path.solutions]
+        return [Part.of(unit, each) for each in path.solutions]
 
     def _warn_of(self, shortfalls: Sequence[str | None]) -> None:
         if short := [reason for reason in shortfalls if reason]:

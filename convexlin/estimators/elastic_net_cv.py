@@ -13,9 +13,9 @@ from convexlin._base.arrays import validate
 from convexlin._base.errors import InputError
 from convexlin.estimators import conventions
 from convexlin.estimators.cross_validation import CrossValidated, Fold, grid
+from convexlin.estimators.fitting.part import Part
 from convexlin.estimators.inputs import checks_parameters
 from convexlin.estimators.least_squares import NOT_CONVERGED
-from convexlin.estimators.parts import KeptFit
 from convexlin.estimators.recipe import Recipe
 from convexlin.estimators.regressor import ConvexRegressor
 
@@ -36,7 +36,7 @@ class ElasticNetCV(CrossValidated, ConvexRegressor):
     """
 
     _multi_output = False
-    _cut_short = NOT_CONVERGED
+    _max_iter_warning = NOT_CONVERGED
     _follows_float32 = True
 
     def __init__(
@@ -78,7 +78,7 @@ class ElasticNetCV(CrossValidated, ConvexRegressor):
             data = X[fold.train], y[fold.train], weights[fold.train]
             unit = conventions.elastic_net(self, data[2], 1.0, ratios[i])
 
-            def alone(recipe: Recipe) -> KeptFit:
+            def alone(recipe: Recipe) -> Part:
                 return self._fit_targets([recipe], data[0], data[1][None], data[2])[0]
 
             parts = self._path(unit, alphas[i], data, alone)
@@ -117,7 +117,7 @@ class ElasticNetCV(CrossValidated, ConvexRegressor):
     def _recipes(self, weights: np.ndarray, targets: int) -> list[Recipe]:
         return [conventions.elastic_net(self, weights)]
 
-    def _keep_more(self, X: Any, weights: np.ndarray, parts: Sequence[KeptFit]) -> None:
+    def _keep_extras(self, X: Any, weights: np.ndarray, parts: Sequence[Part]) -> None:
         self.dual_gap_ = parts[0].certificate.upper - parts[0].certificate.lower
 
 

@@ -74,7 +74,7 @@ def new_data(estimator: Any, X: Any) -> Any:
     return validate_data(estimator, on_host(X), accept_sparse="csr", dtype=np.float64, reset=False)
 
 
-def is_single(X: Any) -> bool:
+def is_float32(X: Any) -> bool:
     """Whether scikit-learn would take ``X`` as float32."""
     if hasattr(X, "columns") and hasattr(X, "dtypes"):
         kinds = set(X.dtypes)

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.sparse.linalg import lsqr
 
 from convexlin.estimators import conventions
-from convexlin.estimators.parts import KeptFit
+from convexlin.estimators.fitting.part import Part
 from convexlin.estimators.recipe import Recipe
 from convexlin.estimators.regressor import ConvexRegressor
 from convexlin.kernels import Precomputed
@@ -52,7 +52,7 @@ class KernelRidge(ConvexRegressor):
         self.dual_coef_ = beta.T
         self.X_fit_ = np.empty((0, 0)) if isinstance(self._kernel, Precomputed) else X.copy()
 
-    def _keep_more(self, X: Any, weights: np.ndarray, parts: Sequence[KeptFit]) -> None:
+    def _keep_extras(self, X: Any, weights: np.ndarray, parts: Sequence[Part]) -> None:
         """Without a penalty the multipliers are no expansion of w, so the shortest is found."""
         free = np.resize(np.equal(self.alpha, 0), len(parts))
         for i in np.flatnonzero(free).tolist():

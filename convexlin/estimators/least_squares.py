@@ -23,8 +23,8 @@ from convexlin._base.arrays.matrix import Dense
 from convexlin._base.arrays.rows import Block, Rows
 from convexlin._base.errors import InputError
 from convexlin.estimators import conventions
+from convexlin.estimators.fitting.part import Part
 from convexlin.estimators.inputs import checks_parameters, dense, outside
-from convexlin.estimators.parts import KeptFit
 from convexlin.estimators.recipe import Recipe
 from convexlin.estimators.regressor import ConvexRegressor
 
@@ -65,7 +65,7 @@ class LinearRegression(ConvexRegressor):
     def _recipes(self, weights: np.ndarray, targets: int) -> list[Recipe]:
         return [conventions.linear_regression(self)] * targets
 
-    def _keep_more(self, X: Any, weights: np.ndarray, parts: Sequence[KeptFit]) -> None:
+    def _keep_extras(self, X: Any, weights: np.ndarray, parts: Sequence[Part]) -> None:
         if sp.issparse(X):
             return
         origin = weights @ X / weights.sum() if self.fit_intercept else 0.0
@@ -82,7 +82,7 @@ class Ridge(ConvexRegressor):
     array([0.5])
     """
 
-    _their_solvers = RIDGE_SOLVERS
+    _sklearn_solvers = RIDGE_SOLVERS
     _follows_float32 = True
     _keeps_column = False
 
@@ -108,7 +108,7 @@ class Ridge(ConvexRegressor):
     def _recipes(self, weights: np.ndarray, targets: int) -> list[Recipe]:
         return conventions.ridge(self, targets)
 
-    def _keep_more(self, X: Any, weights: np.ndarray, parts: Sequence[KeptFit]) -> None:
+    def _keep_extras(self, X: Any, weights: np.ndarray, parts: Sequence[Part]) -> None:
         self.solver_ = parts[0].solver
 
 
@@ -122,7 +122,7 @@ class ElasticNet(ConvexRegressor):
     """
 
     __metadata_request__fit: ClassVar[dict[str, Any]] = {"check_input": metadata_routing.UNUSED}
-    _cut_short = NOT_CONVERGED
+    _max_iter_warning = NOT_CONVERGED
     _follows_float32 = True
     _keeps_column = False
 
@@ -183,7 +183,7 @@ class ElasticNet(ConvexRegressor):
     def _recipes(self, weights: np.ndarray, targets: int) -> list[Recipe]:
         return [conventions.elastic_net(self, weights)] * targets
 
-    def _keep_more(self, X: Any, weights: np.ndarray, parts: Sequence[KeptFit]) -> None:
+    def _keep_extras(self, X: Any, weights: np.ndarray, parts: Sequence[Part]) -> None:
         gaps = np.array([part.certificate.upper - part.certificate.lower for part in parts])
         self.dual_gap_ = gaps[0] if len(parts) == 1 else gaps
 

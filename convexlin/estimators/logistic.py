@@ -10,9 +10,9 @@ import numpy as np
 
 from convexlin.estimators import conventions, deprecations, inputs
 from convexlin.estimators.classifier import ConvexClassifier
-from convexlin.estimators.parts import KeptFit
+from convexlin.estimators.fitting.part import Part
 from convexlin.estimators.recipe import Recipe
-from convexlin.estimators.sparsity import SparseCoefficients
+from convexlin.estimators.sparsify import SparseCoefficients
 
 
 class LogisticRegression(SparseCoefficients, ConvexClassifier):
@@ -28,7 +28,7 @@ class LogisticRegression(SparseCoefficients, ConvexClassifier):
     array([[0.8, 0.2]])
     """
 
-    _their_solvers = (
+    _sklearn_solvers = (
         "lbfgs",
         "liblinear",
         "newton-cd",
@@ -95,7 +95,7 @@ class LogisticRegression(SparseCoefficients, ConvexClassifier):
         elif getattr(self, name) is None:
             deprecations.warn((1, 8), f"'{name}=None' was deprecated", "use 0 for the L2 penalty")
 
-    def _keep_more(self, parts: Sequence[KeptFit]) -> None:
+    def _keep_extras(self, parts: Sequence[Part]) -> None:
         self.solver_ = parts[0].solver
 
     @property

@@ -12,13 +12,13 @@ from sklearn.metrics import brier_score_loss, check_scoring, log_loss, make_scor
 from sklearn.utils.metadata_routing import UNUSED
 
 from convexlin._base.arrays import validate
-from convexlin.estimators import conventions, pairs
+from convexlin.estimators import conventions, one_vs_one
 from convexlin.estimators.certificate import FitCertificate
 from convexlin.estimators.cross_validation import CrossValidated, Fold, grid
 from convexlin.estimators.deprecations import VERSION
+from convexlin.estimators.fitting.part import NO_CONSTRAINTS, Part
 from convexlin.estimators.inputs import checks_parameters, on_host, outside
 from convexlin.estimators.logistic import LogisticRegression
-from convexlin.estimators.parts import KeptFit
 from convexlin.estimators.recipe import Recipe
 
 _CHANGING = {
@@ -162,10 +162,10 @@ class LogisticRegressionCV(CrossValidated, LogisticRegression):
         classes = len(self.classes_) * self._multinomial
         y = own if classes else np.where(own == 1, 1.0, -1.0)
 
-        def alone(recipe: Recipe) -> KeptFit:
+        def alone(recipe: Recipe) -> Part:
             if classes:
                 return self._fit_softmax(recipe, rows, own, weights, None)
-            return self._fit_pair(recipe, rows, pairs.ClassPair("", None, y), weights)
+            return self._fit_pair(recipe, rows, one_vs_one.ClassPair("", None, y), weights)
 
         if np.bincount(own, weights, len(self.classes_)).all():
             unit = conventions.logistic_regression(self, 1.0, ratio)
@@ -202,7 +202,7 @@ class LogisticRegressionCV(CrossValidated, LogisticRegression):
     def _keep_mean(self, recipe: Recipe, X: Any, codes: np.ndarray, weights: np.ndarray) -> None:
         assert self._start
         (self.coef_, self.intercept_), self._start = self._start, None
-        tol = self._options()[1].tol
+        tol = self._options().tol
         if self._multinomial:
             found = recipe.multinomial(X, codes, weights).certify(
                 self.coef_.T, self.intercept_, tol=tol
@@ -212,6 +212,7 @@ class LogisticRegressionCV(CrossValidated, LogisticRegression):
             found = model.certify(*recipe.point(self.coef_[0], self.intercept_[0]), tol=tol)
         problem = recipe.describe(self._multinomial)
         self.certificate_ = FitCertificate.of(problem, {"all classes": found})
+        self.constraints_ = NO_CONSTRAINTS  # a mean has no multipliers
 
     def _keep_search(
         self,

@@ -11,7 +11,8 @@ import cvxpy as cp
 import numpy as np
 
 from convexlin._base.errors import InputError
-from convexlin.estimators import conventions, joint
+from convexlin.estimators import conventions
+from convexlin.estimators.fitting import float32, multitask
 from convexlin.estimators.least_squares import ElasticNet
 
 
@@ -66,7 +67,7 @@ class MultiTaskElasticNet(ElasticNet):
 
     def _problems(self, X: Any, y: Any, sample_weight: Any) -> list[cp.Problem]:
         X, y, weights = self._read(X, y, sample_weight)
-        return [joint.stated(conventions.elastic_net(self, weights), X, y.T, weights)]
+        return [multitask.problem(conventions.elastic_net(self, weights), X, y.T, weights)]
 
     def _fit(self, X: Any, y: np.ndarray, weights: np.ndarray, start: Any = None) -> Self:
         recipe = conventions.elastic_net(self, weights)
@@ -76,13 +77,14 @@ class MultiTaskElasticNet(ElasticNet):
             self.eps_ = self.tol * self.certificate_.upper
             return self
         start = start if start and start[0].shape == (y.shape[1], X.shape[1]) else None
-        part = joint.solve(recipe, X, y.T, weights, *self._options(), self.device, start)
-        (part,) = self._as_given([recipe] * y.shape[1], X, y.T, weights, [part], joint=True)
+        part = multitask.solve(recipe, X, y.T, weights, self._options(), start)
+        if self._float32:
+            (part,) = float32.rounded([recipe] * y.shape[1], X, y.T, weights, [part], joint=True)
         self.coef_, self.n_iter_ = part.w, part.iterations
         self.intercept_ = part.b if recipe.intercept else 0.0
         self.dual_gap_ = part.certificate.upper - part.certificate.lower
         self.eps_ = self.tol * part.certificate.upper
-        self._record(joint.describe(recipe), {"all targets": part})
+        self._record(multitask.describe(recipe), {"all targets": part})
         return self
 
 

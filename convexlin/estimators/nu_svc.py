@@ -9,10 +9,10 @@ from typing import Any, cast
 import numpy as np
 
 from convexlin._models.nu.witness import NuTooLargeError, NuTooSmallError, largest_nu
-from convexlin.estimators import boxes, pairs, svm_conventions
-from convexlin.estimators.nu_recipe import NuRecipe
-from convexlin.estimators.parts import KeptFit
-from convexlin.estimators.recipe import Recipe
+from convexlin.estimators import one_vs_one, svm_conventions
+from convexlin.estimators.fitting import degenerate
+from convexlin.estimators.fitting.part import Part, Task
+from convexlin.estimators.recipe import NuRecipe, Recipe
 from convexlin.estimators.svm import PairwiseSVM
 
 
@@ -65,10 +65,10 @@ class NuSVC(PairwiseSVM):
         self,
         recipe: Recipe,
         X: Any,
-        pair: pairs.ClassPair,
+        pair: one_vs_one.ClassPair,
         weights: np.ndarray,
-        part: KeptFit | None = None,
-    ) -> KeptFit:
+        part: Part | None = None,
+    ) -> Part:
         if part is not None and not part.shortfall:
             return part
         signs, own = pair.of(pair.signs), pair.of(weights)
@@ -83,9 +83,9 @@ class NuSVC(PairwiseSVM):
             return super()._fit_pair(recipe, X, pair, weights, part)
         except NuTooSmallError as error:
             model = recipe.model(X, pair.signs, weights, None, pair.rows)
-            return cast(NuRecipe, recipe).without_margin(error, model, signs, self.tol)
+            return degenerate.without_margin(recipe, model, error, signs, self.tol)
 
-    def _for_folds(self, recipe: Recipe, folds: Sequence[boxes.Task]) -> Recipe:
+    def _for_folds(self, recipe: Recipe, folds: Sequence[Task]) -> Recipe:
         """A fold may hold less of the lighter class than all the rows do."""
         most = min(largest_nu(fold.weights, [fold.y > 0, fold.y < 0]) for fold in folds)
         return replace(cast(NuRecipe, recipe), nu=min(self.nu, most))

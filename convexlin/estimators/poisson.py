@@ -22,7 +22,7 @@ class PoissonRegressor(ConvexRegressor):
     array([6.])
     """
 
-    _their_solvers = ("lbfgs", "newton-cd", "newton-cd-gram", "newton-cg", "newton-cholesky")
+    _sklearn_solvers = ("lbfgs", "newton-cd", "newton-cd-gram", "newton-cg", "newton-cholesky")
     _multi_output = False
     _follows_float32 = True
     _counts = True

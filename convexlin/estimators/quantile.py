@@ -21,7 +21,7 @@ class QuantileRegressor(ConvexRegressor):
     array([1.])
     """
 
-    _their_solvers = ("highs", "highs-ds", "highs-ipm", "interior-point", "revised simplex")
+    _sklearn_solvers = ("highs", "highs-ds", "highs-ipm", "interior-point", "revised simplex")
     _multi_output = False
 
     def __init__(

@@ -6,7 +6,7 @@ An estimator's parameters become a `Recipe`. Fitting solves its models, and audi
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -15,10 +15,11 @@ import scipy.sparse as sp
 from convexlin import losses
 from convexlin._models.model import Model, Stating
 from convexlin._models.multinomial.model import Multinomial
+from convexlin._models.nu.model import nu_svm, one_class_svm
 from convexlin.constraints.base import Constraint, Features, Limits
 from convexlin.kernels import Kernel, Linear, Precomputed
 from convexlin.kernels.base import Function
-from convexlin.penalties import ElasticNet, Penalty
+from convexlin.penalties import L1, L2, ElasticNet, Penalty
 from convexlin.penalties.norms import Norms
 from convexlin.penalties.resolving import is_uniform
 
@@ -44,7 +45,9 @@ _MULTINOMIAL = ("multinomial logistic regression", "(log Σₖ exp fₖ(x) - f_y
 
 @dataclass(frozen=True)
 class Recipe:
-    """With ``constant``, the intercept is the penalized coefficient of a column of that value."""
+    """With ``intercept_scaling``, X gains a column of that value, as in LIBLINEAR. The intercept is
+    then that column's share of the score, and is penalized like the rest.
+    """
 
     loss: losses.Loss
     penalty: Penalty | None
@@ -52,7 +55,7 @@ class Recipe:
     kernel: Kernel | None = None
     intercept: bool = True
     constraints: tuple[Stating, ...] = ()
-    constant: float | None = None
+    intercept_scaling: float | None = None
     name: str | None = None
     assume_psd: bool = False
 
@@ -60,12 +63,42 @@ class Recipe:
     def nonlinear(self) -> bool:
         return not (self.kernel is None or isinstance(self.kernel, Linear))
 
+    @property
+    def free_intercept(self) -> bool:
+        return self.intercept and not self.intercept_scaling
+
+    @property
+    def strengths(self) -> tuple[float, float] | None:
+        """(l1, l2), if the penalty is those two numbers and nothing else."""
+        penalty: Any = self.penalty
+        if penalty is None:
+            return 0.0, 0.0
+        if type(penalty) not in (L1, L2, ElasticNet):
+            return None
+        plain = isinstance(penalty.l1, float) and isinstance(penalty.l2, float)
+        return (penalty.l1, penalty.l2) if plain else None
+
     def with_strengths(self, l1: float, l2: float) -> Recipe:
         return replace(self, penalty=ElasticNet(l1, l2))
 
+    def design(self, X: Any) -> Any:
+        """X as its `model` has it."""
+        if not self.intercept_scaling:
+            return X
+        column = np.full((X.shape[0], 1), self.intercept_scaling)
+        if sp.issparse(X):
+            return sp.hstack([X, sp.csr_array(column)], "csr")
+        return np.hstack([X, column])
+
+    def coefficients(self, w: Any, b: Any) -> tuple[Any, Any]:
+        """The inverse of `point`, for one fit or for a row of ``w`` from each of several."""
+        return (
+            (w[..., :-1], self.intercept_scaling * w[..., -1]) if self.intercept_scaling else (w, b)
+        )
+
     def point(self, w: np.ndarray, b: float) -> tuple[np.ndarray, float]:
         """An estimator's coefficients and intercept, as its `model` has them."""
-        return (np.append(w, b / self.constant), 0.0) if self.constant else (w, b)
+        return (np.append(w, b / self.intercept_scaling), 0.0) if self.intercept_scaling else (w, b)
 
     def model(
         self,
@@ -83,9 +116,9 @@ class Recipe:
         if rows is not None:
             X, y, weights = X[rows], y[rows], weights[rows]
             X = X[:, rows] if isinstance(self.kernel, Precomputed) else X
-        if self.constant:
-            column = np.full((X.shape[0], 1), self.constant)
-            X = sp.hstack([X, column], "csr") if sp.issparse(X) else np.hstack([X, column])
+        return self._declared(self.design(X), y, weights, placed)
+
+    def _declared(self, X: Any, y: np.ndarray, weights: np.ndarray, constraints: Any) -> Model:
         return Model(
             X,
             y,
@@ -94,16 +127,16 @@ class Recipe:
             self.C,
             self.kernel if self.nonlinear else None,
             sample_weight=weights,
-            intercept=self.intercept and not self.constant,
-            constraints=placed,
+            intercept=self.free_intercept,
+            constraints=constraints,
             assume_psd=self.assume_psd,
         )
 
     def _on(self, function: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
         """A function of the estimator's coefficients and intercept, as one of its model's."""
-        if not self.constant:
+        if not self.intercept_scaling:
             return function
-        return lambda w, _: function(w[:-1], self.constant * w[-1])
+        return lambda w, _: function(w[:-1], self.intercept_scaling * w[-1])
 
     def multinomial(self, X: Any, y: np.ndarray, weights: np.ndarray) -> Multinomial:
         return Multinomial(
@@ -114,22 +147,48 @@ class Recipe:
         words = _MULTINOMIAL if multinomial else _LOSSES.get(type(self.loss), _OTHER)
         name, loss = (each.format(self.loss) for each in words)
         terms = [_times(self.C, f"Σ s {loss}"), *self._penalty_terms()]
-        facts = [f"{self.name or name}, minimize {' + '.join(terms)}"]
-        if self.nonlinear:
-            own = isinstance(self.kernel, Function)
-            facts.append("a kernel function" if own else f"the kernel {self.kernel!r}")
-        if self.constant:
-            facts.append(f"a penalized intercept (b / {self.constant:g} is an entry of w)")
+        facts = [f"{self.name or name}, minimize {' + '.join(terms)}", *self._kernel_words()]
+        if self.intercept_scaling:
+            facts.append(f"a penalized intercept (b / {self.intercept_scaling:g} is an entry of w)")
         else:
             facts.append("a free intercept" if self.intercept else "no intercept")
         limits = f", subject to {' and '.join(map(_worded, self.constraints))}"
         return f"{facts[0]}, with {' and '.join(facts[1:])}{limits if self.constraints else ''}"
+
+    def _kernel_words(self) -> list[str]:
+        if isinstance(self.kernel, Function):
+            return ["a kernel function"]
+        return [f"the kernel {self.kernel!r}"] if self.nonlinear else []
 
     def _penalty_terms(self) -> list[str]:
         if not (isinstance(self.penalty, Norms) and is_uniform(self.penalty)):
             return [] if self.penalty is None else [repr(self.penalty)]
         terms = ((self.penalty.l1, "‖w‖₁"), (self.penalty.l2, "‖w‖²"))
         return [_times(lam, norm) for lam, norm in terms if lam]
+
+
+@dataclass(frozen=True)
+class NuRecipe(Recipe):
+    """minimize  ½‖w‖² - ν n ρ + Σ s max(0, ρ - y f(x)).  One class has no labels.
+
+    Of the other fields, only the kernel and ``assume_psd`` count.
+    """
+
+    nu: float = field(kw_only=True)
+    one_class: bool = field(kw_only=True)
+
+    def _declared(self, X: Any, y: np.ndarray, weights: np.ndarray, constraints: Any) -> Model:
+        kernel = self.kernel if self.nonlinear else None
+        options: dict[str, Any] = {"sample_weight": weights, "assume_psd": self.assume_psd}
+        if self.one_class:
+            return one_class_svm(X, self.nu, kernel, **options)
+        return nu_svm(X, y, self.nu, kernel, **options)
+
+    def describe(self, multinomial: bool = False) -> str:
+        name, margin = ("one-class SVM", "f(x)") if self.one_class else ("nu-SVM", "y f(x)")
+        objective = f"Σ s max(0, ρ - {margin}) - {self.nu:g} ρ Σ s + 0.5 ‖w‖²"
+        facts = [*self._kernel_words(), "no intercept" if self.one_class else "a free intercept"]
+        return f"{name}, minimize {objective}, with {' and '.join(facts)}"
 
 
 def _worded(constraint: Stating) -> str:

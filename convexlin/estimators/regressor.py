@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any, ClassVar, Self
 
 import cvxpy as cp
 import numpy as np
 from sklearn.base import MultiOutputMixin, RegressorMixin
 
-from convexlin import losses
 from convexlin.estimators import conventions
-from convexlin.estimators.base import ConvexEstimator, kernel_scores
+from convexlin.estimators.base import ConvexEstimator
+from convexlin.estimators.fitting import float32
+from convexlin.estimators.fitting.part import Part
 from convexlin.estimators.inputs import checks_parameters, dense, on_host
-from convexlin.estimators.parts import KeptFit
+from convexlin.estimators.kernel_scores import kernel_scores
 from convexlin.estimators.recipe import Recipe
 from convexlin.kernels import Precomputed
 
@@ -27,12 +28,12 @@ class ConvexRegressor(MultiOutputMixin, RegressorMixin, ConvexEstimator):
     A fit has ``certificate_``, and ``constraints_`` with the shadow prices. It has ``coef_`` if it
     is linear, and with a kernel ``support_``, ``support_vectors_`` and ``dual_coef_``.
 
-    >>> median = ConvexRegressor(losses.Quantile(0.5), penalty=None)
+    >>> from convexlin.losses import Quantile
+    >>> median = ConvexRegressor(Quantile(0.5), penalty=None)
     >>> median.fit([[0], [1], [2], [3], [4]], [0, 1, 2, 3, 40]).coef_.round(6)
     array([1.])
     """
 
-    _losses: ClassVar[Mapping[str, losses.Loss]] = {"squared": losses.Squared()}
     _keeps_column: ClassVar[bool] = True
     """Whether a y of shape (n, 1) gives two-dimensional results. scikit-learn's classes differ."""
     _multi_output: ClassVar[bool] = True
@@ -85,7 +86,8 @@ class ConvexRegressor(MultiOutputMixin, RegressorMixin, ConvexEstimator):
         targets = y.reshape(len(y), -1).T
         recipes = self._recipes(weights, len(targets))
         parts = self._fit_targets(recipes, X, targets, weights, start)
-        parts = self._as_given(recipes, X, targets, weights, parts)
+        if self._float32:
+            parts = float32.rounded(recipes, X, targets, weights, parts)
         flat = y.ndim == 1 or (len(parts) == 1 and not self._keeps_column)
         pick = 0 if flat else slice(None)
         self._kernel = recipes[0].kernel if recipes[0].nonlinear else None
@@ -97,7 +99,7 @@ class ConvexRegressor(MultiOutputMixin, RegressorMixin, ConvexEstimator):
             self.coef_ = np.array([part.w for part in parts])[pick]
         if recipes[0].kernel is not None:
             self._keep_support(X, np.array([part.beta for part in parts])[pick])
-        self._keep_more(X, weights, parts)
+        self._keep_extras(X, weights, parts)
         self._record(describe_targets(recipes), name_targets(parts))
         return self
 
@@ -117,7 +119,7 @@ class ConvexRegressor(MultiOutputMixin, RegressorMixin, ConvexEstimator):
         return np.exp(scores) if self._counts else scores
 
     def _recipes(self, weights: np.ndarray, targets: int) -> list[Recipe]:
-        return [self._stated_recipe(classifies=False)] * targets
+        return [conventions.convex(self, False, self._names)] * targets
 
     def _keep_support(self, X: Any, beta: np.ndarray) -> None:
         self.support_ = np.flatnonzero(np.atleast_2d(beta).any(axis=0))
@@ -129,7 +131,7 @@ class ConvexRegressor(MultiOutputMixin, RegressorMixin, ConvexEstimator):
     def _link(self) -> str | None:
         return "log" if self._counts else None
 
-    def _keep_more(self, X: Any, weights: np.ndarray, parts: Sequence[KeptFit]) -> None:
+    def _keep_extras(self, X: Any, weights: np.ndarray, parts: Sequence[Part]) -> None:
         """Set the fitted attributes that only one of scikit-learn's classes has."""
 
 

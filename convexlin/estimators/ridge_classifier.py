@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from convexlin.estimators import conventions
 from convexlin.estimators.base import ConvexEstimator
+from convexlin.estimators.fitting import float32
 from convexlin.estimators.inputs import checks_parameters, dense, on_host
 from convexlin.estimators.least_squares import RIDGE_SOLVERS
 from convexlin.estimators.regressor import describe_targets
@@ -25,7 +26,7 @@ class RidgeClassifier(ClassifierMixin, ConvexEstimator):
     array([0.5])
     """
 
-    _their_solvers = RIDGE_SOLVERS
+    _sklearn_solvers = RIDGE_SOLVERS
     _follows_float32 = True
 
     def __init__(
@@ -58,7 +59,9 @@ class RidgeClassifier(ClassifierMixin, ConvexEstimator):
         """Solve, and set ``certificate_``. A fit that is not certified warns."""
         X, Y, weights = self._read(X, y, sample_weight)
         recipes = conventions.ridge(self, len(Y))
-        parts = self._as_given(recipes, X, Y, weights, self._fit_targets(recipes, X, Y, weights))
+        parts = self._fit_targets(recipes, X, Y, weights)
+        if self._float32:
+            parts = float32.rounded(recipes, X, Y, weights, parts)
         self.coef_ = np.array([part.w for part in parts])[0 if len(Y) == 1 else slice(None)]
         self.intercept_ = np.array([part.b for part in parts]) if self.fit_intercept else 0.0
         self.n_iter_ = np.array([part.iterations for part in parts], dtype=np.int32)

@@ -10,8 +10,9 @@ from sklearn.metrics import check_scoring, r2_score
 
 from convexlin._base.arrays import validate
 from convexlin._base.errors import InputError
-from convexlin.estimators import conventions, leave_one_out
+from convexlin.estimators import conventions
 from convexlin.estimators.cross_validation import CrossValidated, Fold, grid
+from convexlin.estimators.fitting import leave_one_out
 from convexlin.estimators.inputs import checks_parameters
 from convexlin.estimators.least_squares import Ridge
 from convexlin.estimators.recipe import Recipe

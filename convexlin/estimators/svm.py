@@ -12,9 +12,12 @@ from sklearn.utils import check_random_state
 
 from convexlin._base.arrays import validate
 from convexlin._base.errors import InputError
-from convexlin.estimators import boxes, conventions, deprecations, direct, pairs
-from convexlin.estimators.base import KeptFit, kernel_scores
+from convexlin.estimators import conventions, deprecations, one_vs_one, svm_conventions
 from convexlin.estimators.classifier import ConvexClassifier
+from convexlin.estimators.fitting import batch, smo
+from convexlin.estimators.fitting.options import Options
+from convexlin.estimators.fitting.part import Part, Task
+from convexlin.estimators.kernel_scores import kernel_scores
 from convexlin.estimators.recipe import Recipe
 from convexlin.kernels import Precomputed
 from convexlin.losses import Logistic
@@ -59,7 +62,7 @@ class PairwiseSVM(ConvexClassifier):
         """The class that wins most pairs. A tie goes to the first, unless ``break_ties``."""
         if len(getattr(self, "classes_", ())) <= 2:
             return super().predict(X)
-        wins = pairs.votes(self._scores(X), len(self.classes_), self.break_ties)
+        wins = one_vs_one.votes(self._scores(X), len(self.classes_), self.break_ties)
         return self.classes_[wins.argmax(axis=1)]
 
     @property
@@ -82,7 +85,7 @@ class PairwiseSVM(ConvexClassifier):
         validate.choice(self.decision_function_shape, "decision_function_shape", ("ovr", "ovo"))
         if self._probabilistic:
             deprecations.warn((1, 9), "The `probability` parameter was deprecated", _CALIBRATE)
-        self._gamma = conventions.svc_gamma(self.gamma, X, weights)
+        self._gamma = svm_conventions.svc_gamma(self.gamma, X, weights)
         return self._convention(self._gamma)
 
     def _convention(self, gamma: float) -> Recipe:
@@ -95,7 +98,7 @@ class PairwiseSVM(ConvexClassifier):
 
     def _fit_pairs(
         self, recipe: Recipe, X: Any, codes: np.ndarray, weights: np.ndarray
-    ) -> dict[str, KeptFit]:
+    ) -> dict[str, Part]:
         parts = super()._fit_pairs(recipe, X, codes, weights)
         self.shape_fit_ = X.shape
         self.fit_status_ = int(any(part.shortfall for part in parts.values()))
@@ -103,12 +106,12 @@ class PairwiseSVM(ConvexClassifier):
             self.dual_coef_ = type(X)(self.dual_coef_)
             if not recipe.nonlinear:
                 self.coef_ = type(X)(self.coef_)
-        split = pairs.split(self.classes_, codes) if self._probabilistic else []
+        split = one_vs_one.split(self.classes_, codes) if self._probabilistic else []
         self._calibration = np.array([self._calibrate(recipe, X, p, weights) for p in split])
         return parts
 
     def _calibrate(
-        self, recipe: Recipe, X: Any, pair: pairs.ClassPair, weights: np.ndarray
+        self, recipe: Recipe, X: Any, pair: one_vs_one.ClassPair, weights: np.ndarray
     ) -> tuple[float, float]:
         """Platt's sigmoid, fitted to scores that come from cross-validation."""
         rows = pair.of(np.arange(len(weights)))
@@ -123,24 +126,24 @@ class PairwiseSVM(ConvexClassifier):
         target = np.where(positive, 1 - 1 / (s @ positive + 2), 1 / (s @ ~positive + 2))
         data = np.tile(scores, 2)[:, None], np.repeat([1.0, -1.0], len(rows))
         s = np.concatenate([s * target, s * (1 - target)])
-        (fit,) = direct.fits([_SIGMOID], data[0], data[1][None], s, direct.Limits(1e-6, None))
+        (fit,) = batch.fits([_SIGMOID], data[0], data[1][None], s, Options(tol=1e-6))
         found: Any = fit or _SIGMOID.model(*data, s).solve(progress=False)
         return float(found.w[0]), float(found.b)
 
     def _held_out_scores(
-        self, recipe: Recipe, X: Any, pair: pairs.ClassPair, weights: np.ndarray
+        self, recipe: Recipe, X: Any, pair: one_vs_one.ClassPair, weights: np.ndarray
     ) -> np.ndarray:
         """Each row's score in the fit of the other folds. All the fits share one kernel."""
         rows, signs = pair.of(np.arange(len(weights))), pair.of(pair.signs)
         fold, scores, tasks = np.arange(len(rows)) % _FOLDS, np.zeros(len(rows)), []
         for held in (fold == number for number in range(min(_FOLDS, len(rows)))):
             if len(seen := np.unique(signs[~held])) == 2:
-                tasks.append(boxes.Task(signs, weights[rows] * ~held, None, (0, 1)))
+                tasks.append(Task(signs, weights[rows] * ~held, None, (0, 1)))
             else:
                 scores[held] = seen.sum()
         recipe = self._for_folds(recipe, tasks) if tasks else recipe
         own = X[rows][:, rows] if isinstance(recipe.kernel, Precomputed) else X[rows]
-        found = self._by_smo(recipe, own, tasks, (signs > 0).astype(np.intp))
+        found = smo.fits(recipe, own, tasks, self._options(), (signs > 0).astype(np.intp))
         for task, part in zip(tasks, found, strict=True):
             held, others = task.weights == 0, weights.copy()
             others[rows] = task.weights
@@ -153,7 +156,7 @@ class PairwiseSVM(ConvexClassifier):
                 scores[held] = kernel_scores(self._kernel, own[held], *terms) + part.b
         return scores
 
-    def _for_folds(self, recipe: Recipe, folds: Sequence[boxes.Task]) -> Recipe:
+    def _for_folds(self, recipe: Recipe, folds: Sequence[Task]) -> Recipe:
         return recipe
 
 
@@ -198,4 +201,4 @@ class SVC(PairwiseSVM):
         self.shrinking, self.cache_size, self.verbose = shrinking, cache_size, verbose
 
     def _convention(self, gamma: float) -> Recipe:
-        return conventions.svc(self, gamma)
+        return svm_conventions.svc(self, gamma)

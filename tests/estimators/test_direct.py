@@ -11,7 +11,6 @@ from sklearn.ensemble import BaggingClassifier
 from sklearn.exceptions import ConvergenceWarning
 
 import convexlin as cl
-from convexlin import estimators
 from convexlin.estimators import (
     SVC,
     ElasticNet,
@@ -38,8 +37,7 @@ def table(n, d, kind, seed=0):
 @pytest.fixture
 def no_models(monkeypatch):
     """Fails a fit that leaves the direct routes."""
-    for module in (estimators.base, estimators.joint):
-        monkeypatch.setattr(module, "best_effort", None)
+    monkeypatch.setattr("convexlin.estimators.fitting.models.best_effort", None)
 
 
 FITS = [

@@ -129,3 +129,10 @@ def test_the_problem_is_stated_in_full_and_as_certify_states_it(estimator, words
     fit = estimator.fit(X, THREE % 2)
     assert words in fit.certificate_.problem
     assert fit.certificate_.problem == cl.certify(fit, X, THREE % 2).problem
+
+
+def test_the_mean_of_the_folds_is_saved_too(path):
+    options = {"l1_ratios": [0.0], "scoring": "accuracy", "use_legacy_attributes": False}
+    fit = E.LogisticRegressionCV(Cs=[1.0], refit=False, **options).fit(X, TWO)
+    fit.save(path)
+    assert_allclose(cl.load(path).decision_function(NEW), fit.decision_function(NEW))

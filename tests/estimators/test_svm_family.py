@@ -13,7 +13,7 @@ from sklearn.preprocessing import StandardScaler
 
 import convexlin as cl
 from convexlin import estimators
-from convexlin.estimators import boxes
+from convexlin.estimators.fitting import smo
 
 RNG = np.random.default_rng(3)
 X = RNG.normal(size=(301, 4)) + 1
@@ -125,7 +125,7 @@ def test_every_way_to_the_same_kernel_gives_the_same_fit(name, monkeypatch):
         fit = clone(base).set_params(**options).fit(data, y)
         assert fit.certificate_.certified
         np.testing.assert_allclose(scores(fit, data), expected, atol=1e-4)
-    monkeypatch.setattr(boxes, "_MEMORY", 8 * 40 * len(X))  # too few rows for the support vectors
+    monkeypatch.setattr(smo, "_MEMORY", 8 * 40 * len(X))  # too few rows for the support vectors
     np.testing.assert_allclose(scores(clone(base).fit(X, y), X), expected, atol=5e-3)
 
 
@@ -188,7 +188,7 @@ def test_sparse_rows_get_liblinears_fit_from_sweeps_alone(name, loss, monkeypatc
     options = {"loss": loss, "C": 0.5} | ({"epsilon": 0.1} if name == "LinearSVR" else {})
     y = y if name == "LinearSVR" else np.digitize(y, [-0.7, 0.7])
     monkeypatch.setattr(cl.Model, "_attempt", None)
-    monkeypatch.setattr(boxes, "fits", None)
+    monkeypatch.setattr(smo, "fits", None)
     ours = getattr(estimators, name)(**options).fit(data, y, sample_weight=weights)
     theirs = tight(name, options).fit(data, y, sample_weight=weights)
     assert ours.certificate_.certified

@@ -18,7 +18,7 @@ from convexlin._base.arrays import validate
 from convexlin._base.assumptions import Assumed, Assumption
 from convexlin._base.errors import InputError
 from convexlin._models.handwritten.stated import Stated
-from convexlin.estimators import FitCertificate, conventions
+from convexlin.estimators import FitCertificate, conventions, svm_conventions
 from convexlin.estimators.auditing import judges, svm_judges
 
 _JUDGES: dict[str, Callable[[Any, judges.AuditData], FitCertificate]] = {
@@ -38,8 +38,8 @@ _JUDGES: dict[str, Callable[[Any, judges.AuditData], FitCertificate]] = {
     "LassoCV": judges.elastic_net,
     "ElasticNet": judges.elastic_net,
     "ElasticNetCV": judges.elastic_net,
-    "MultiTaskLasso": judges.multitask,
-    "MultiTaskElasticNet": judges.multitask,
+    "MultiTaskLasso": judges.multitask_elastic_net,
+    "MultiTaskElasticNet": judges.multitask_elastic_net,
     "QuantileRegressor": judges.quantile,
     "PoissonRegressor": judges.poisson,
     "KernelRidge": judges.kernel_ridge,
@@ -104,9 +104,8 @@ def certify(
         X, y = validate_data(estimator, X, y, reset=False, **options)
     except ValueError as error:
         raise InputError(f"X and y do not suit this estimator. {error}", argument="X") from error
-    read = (
-        conventions.libsvm_weights if hasattr(estimator, "shape_fit_") else conventions.row_weights
-    )
+    is_libsvm = hasattr(estimator, "shape_fit_")
+    read = svm_conventions.libsvm_weights if is_libsvm else conventions.row_weights
     weights = read(sample_weight, X.shape[0])
     return judge(estimator, judges.AuditData(X, y, weights, names, tol))
 

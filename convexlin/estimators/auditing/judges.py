@@ -10,9 +10,10 @@ import numpy as np
 from convexlin._base.arrays import validate
 from convexlin._base.errors import InputError
 from convexlin._certificate.certificate import Certificate
-from convexlin.estimators import FitCertificate, conventions, joint
+from convexlin.estimators import FitCertificate, conventions
+from convexlin.estimators.fitting import multitask
 from convexlin.estimators.inputs import dense
-from convexlin.estimators.liblinear import against_the_rest
+from convexlin.estimators.linear_svm import against_the_rest
 from convexlin.estimators.recipe import Recipe
 from convexlin.estimators.regressor import describe_targets, name_targets
 from convexlin.estimators.ridge_classifier import name_classes
@@ -69,11 +70,13 @@ def ridge_classifier(estimator: Any, data: AuditData) -> FitCertificate:
     return FitCertificate.of(found.problem + conventions.weighting(estimator), parts)
 
 
-def multitask(estimator: Any, data: AuditData) -> FitCertificate:
+def multitask_elastic_net(estimator: Any, data: AuditData) -> FitCertificate:
     recipe, coef = conventions.elastic_net(estimator, data.weights), estimator.coef_
     point = coef, np.broadcast_to(estimator.intercept_, len(coef))
-    found = joint.certify(recipe, data.X, _targets(data, len(coef)), data.weights, point, data.tol)
-    return FitCertificate.of(joint.describe(recipe), {"all targets": found})
+    found = multitask.certify(
+        recipe, data.X, _targets(data, len(coef)), data.weights, point, data.tol
+    )
+    return FitCertificate.of(multitask.describe(recipe), {"all targets": found})
 
 
 def quantile(estimator: Any, data: AuditData) -> FitCertificate:

@@ -9,18 +9,18 @@ import numpy as np
 import scipy.sparse as sp
 
 from convexlin._base.errors import InputError
-from convexlin._models.handwritten.stated import Stated
 from convexlin._models.multinomial.model import require_weighted_classes
-from convexlin.estimators import FitCertificate, conventions, crammer_singer, pairs, svm_conventions
+from convexlin.estimators import FitCertificate, conventions, one_vs_one, svm_conventions
 from convexlin.estimators.auditing import judges
 from convexlin.estimators.auditing.judges import AuditData
 from convexlin.estimators.base import ConvexEstimator
+from convexlin.estimators.fitting import crammer_singer
 from convexlin.estimators.inputs import dense
 from convexlin.estimators.recipe import Recipe
 
 
 def svc(estimator: Any, data: AuditData) -> FitCertificate:
-    codes, recipe = judges.codes_of(estimator, data), _recipe(conventions.svc, estimator, data)
+    codes, recipe = judges.codes_of(estimator, data), _recipe(svm_conventions.svc, estimator, data)
     data = data._replace(weights=data.weights * estimator.class_weight_[codes])
     return _pairwise(estimator, data, codes, recipe, conventions.weighting(estimator))
 
@@ -46,11 +46,10 @@ def linear_svc(estimator: Any, data: AuditData) -> FitCertificate:
     classes, codes = estimator.classes_, judges.codes_of(estimator, data)
     stated = estimator.class_weight
     factors = conventions.class_weights(stated, classes, classes[codes], data.weights)
-    problem = crammer_singer.problem(recipe, data.X, codes, data.weights * factors[codes])
-    (W,) = problem.variables()
-    W.value = crammer_singer.variable(recipe, dense(estimator.coef_), estimator.intercept_)
+    weights, point = data.weights * factors[codes], (dense(estimator.coef_), estimator.intercept_)
+    found = crammer_singer.certify(recipe, data.X, codes, weights, point, data.tol)
     words = crammer_singer.describe(recipe) + conventions.weighting(estimator)
-    return FitCertificate.of(words, {"all classes": Stated(problem).certify(data.tol)})
+    return FitCertificate.of(words, {"all classes": found})
 
 
 def linear_svr(estimator: Any, data: AuditData) -> FitCertificate:
@@ -61,17 +60,17 @@ def linear_svr(estimator: Any, data: AuditData) -> FitCertificate:
 def _recipe(convention: Callable[[Any, float], Recipe], estimator: Any, data: AuditData) -> Recipe:
     """For gamma="scale", scikit-learn takes the variance without the weights, and we with them."""
     spread = data.weights if isinstance(estimator, ConvexEstimator) else np.ones(data.X.shape[0])
-    return convention(estimator, conventions.svc_gamma(estimator.gamma, data.X, spread))
+    return convention(estimator, svm_conventions.svc_gamma(estimator.gamma, data.X, spread))
 
 
 def _pairwise(
     estimator: Any, data: AuditData, codes: np.ndarray, recipe: Recipe, note: str
 ) -> FitCertificate:
     require_weighted_classes(estimator.classes_, codes, data.weights)
-    split = pairs.split(estimator.classes_, codes)
+    split = one_vs_one.split(estimator.classes_, codes)
     if recipe.nonlinear:
         support = _support(estimator, data, codes)
-        beta = pairs.unpack(dense(estimator.dual_coef_), estimator.n_support_)
+        beta = one_vs_one.unpack(dense(estimator.dual_coef_), estimator.n_support_)
         beta = sp.csr_array(
             (beta.data, support[beta.indices], beta.indptr), (len(split), len(codes))
         )

@@ -1,4 +1,4 @@
-"""A fit's problems as one `Batch`: a direct route proposes, and the batch's referee bounds.
+"""A fit's problems as one `Batch`: its routes propose all the points, and its referee bounds them.
 
 A point that the route could not improve, and that those bounds leave open, goes to the ordinary
 referee. Whatever is still open is left to the estimator, which solves its `Model`.
@@ -6,7 +6,7 @@ referee. Whatever is still open is left to the estimator, which solves its `Mode
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple, cast
 
 import numpy as np
@@ -20,7 +20,7 @@ from convexlin._certificate.batch.sums import summing_error
 from convexlin._certificate.certificate import Certificate
 from convexlin._certificate.referee import Referee
 from convexlin._models.model import declaration_of
-from convexlin._models.results.prices import ConstraintReport, constraint_report
+from convexlin._models.results.prices import constraint_report
 from convexlin._problem.batch import Batch, Points, Start
 from convexlin._problem.spec import PrimalDual
 from convexlin._solvers.batch import route
@@ -28,12 +28,11 @@ from convexlin._solvers.batch.ridge import kernel_ridge
 from convexlin.constraints import NonNegative
 from convexlin.constraints.base import Features
 from convexlin.constraints.system import System
-from convexlin.estimators.parts import KeptFit
+from convexlin.estimators.fitting.options import Options
+from convexlin.estimators.fitting.part import NO_CONSTRAINTS, Part, at_the_limit
 from convexlin.estimators.recipe import Recipe
 from convexlin.losses import Squared
-from convexlin.penalties import L1, L2, ElasticNet
 
-_NO_CONSTRAINTS = ConstraintReport()
 _ONE_THREAD = 2e6, 2e9
 """Between so many multiplications, the threads of NumPy's and SciPy's BLAS only slow each other."""
 _ROUNDED, _SHORTEST_SUM = 1e-8, 2048
@@ -42,11 +41,6 @@ _FEW_STEPS = 10
 """No other route certifies within a ``max_iter`` below this."""
 _MOST_KERNEL_ROWS = 6000
 """Up to here, factoring the kernel matrix is faster than iterating on it."""
-
-
-class Limits(NamedTuple):
-    tol: float
-    max_iter: int | None
 
 
 class Solved(NamedTuple):
@@ -62,59 +56,51 @@ def fits(
     X: Any,
     Y: np.ndarray,
     weights: np.ndarray,
-    limits: Limits,
+    options: Options,
     start: Start | None = None,
     classes: int = 0,
-) -> Sequence[KeptFit | None]:
-    """One for each recipe, certified or not; None where there is no direct route.
+) -> Sequence[Part | None]:
+    """One for each recipe, certified or not; None where it is left to its model.
 
-    The recipes differ at most in their penalties. ``start`` has a row for each, and so has ``Y``
-    unless they are a path with one target.
+    The recipes differ at most in their penalties. ``Y`` has a row for each, unless they are a path
+    with one target. ``start`` has a row for each, or for each of a softmax's ``classes``.
     """
-    recipe = recipes[0]
+    recipe, nothing = recipes[0], [None] * len(recipes)
+    if not options.allow_shortcuts:
+        return nothing
     if recipe.nonlinear:
-        return _kernel_fits(recipes, X, Y, weights, limits.tol) or [None] * len(recipes)
-    known = {key: strengths_of(each) for key, each in {id(each): each for each in recipes}.items()}
+        return _kernel_fits(recipes, X, Y, weights, options.tol) or nothing
+    known = {key: each.strengths for key, each in {id(each): each for each in recipes}.items()}
     strengths = [known[id(each)] for each in recipes]
-    solved = None
-    if None not in strengths and (recipe.kernel is None or recipe.loss.smooth):
-        solved = solve(recipe, X, Y, weights, np.array(strengths), limits, start, classes)
+    if None in strengths or not (recipe.kernel is None or recipe.loss.smooth):
+        return nothing
+    if start and start[0].shape != (classes or len(recipes), X.shape[1]):
+        start = None
+    if start and classes:
+        start = start[0][None], start[1][None]
+    solved = solve(recipe, X, Y, weights, np.array(strengths), options, start, classes)
     if solved is None:
-        return [None] * len(recipes)
-    points, parts = solved.points, list[KeptFit | None]()
-    stacked, intercepts = coefficients(recipe, points)
-    W, b = list(stacked.swapaxes(1, -1)), intercepts if classes else intercepts.tolist()
-    betas, reports = _from_multipliers(recipe, solved, weights)
-    each = zip(solved.lower.tolist(), solved.upper.tolist(), points.steps.tolist(), strict=True)
-    for i, (lower, upper, steps) in enumerate(each):
-        certificate = Certificate(lower, upper, limits.tol, convexity=float(solved.batch.l2[i]))
-        found = steps, solved.route, reports[i]
-        part: KeptFit | None = KeptFit(W[i], b[i], betas[i], *found, certificate, None)
-        if part and not upper - lower <= limits.tol * upper < np.inf:
-            rounded = points.settled[i] and certificate.gap < _ROUNDED
-            if rounded and limits.tol < summing_error(min(len(weights), _SHORTEST_SUM)):
-                part = part._replace(shortfall=_at_rounding(certificate), final=True)
-            elif points.settled[i] and not solved.batch.positive:
-                data = (X, Y[i % len(Y)], weights)
-                certificate = _second_opinion(recipes[i], *data, points, i, limits.tol)
-                part = part._replace(certificate=certificate) if certificate else None
-            elif steps == limits.max_iter:
-                part = part._replace(shortfall=at_the_limit(certificate), final=steps < _FEW_STEPS)
-            else:
-                part = None
-        parts.append(part)
-    return parts
+        return nothing
 
-
-def strengths_of(recipe: Recipe) -> tuple[float, float] | None:
-    """(l1, l2), if the penalty is those two numbers and nothing else."""
-    penalty: Any = recipe.penalty
-    if penalty is None:
-        return 0.0, 0.0
-    if type(penalty) not in (L1, L2, ElasticNet):
+    def settle(i: int, part: Part) -> Part | None:
+        """For a point whose gap is open: a shortfall, a better certificate, or nothing."""
+        points, certificate = solved.points, part.certificate
+        rounded = points.settled[i] and certificate.gap < _ROUNDED
+        if rounded and options.tol < summing_error(min(len(weights), _SHORTEST_SUM)):
+            return part._replace(shortfall=_at_rounding(certificate), final=True)
+        if points.settled[i] and not solved.batch.positive:
+            y = Y[i % len(Y)]
+            certificate = _second_opinion(recipes[i], X, y, weights, points, i, options.tol)
+            return part._replace(certificate=certificate) if certificate else None
+        if part.iterations == options.max_iter:
+            final = part.iterations < _FEW_STEPS
+            return part._replace(shortfall=at_the_limit(certificate), final=final)
         return None
-    plain = isinstance(penalty.l1, float) and isinstance(penalty.l2, float)
-    return (penalty.l1, penalty.l2) if plain else None
+
+    return [
+        part if part.certificate.gap <= options.tol else settle(i, part)
+        for i, part in enumerate(_parts(recipe, solved, weights, options.tol))
+    ]
 
 
 def solve(
@@ -123,7 +109,7 @@ def solve(
     Y: np.ndarray,
     weights: np.ndarray,
     strengths: np.ndarray,
-    limits: Limits,
+    options: Options,
     start: Start | None = None,
     classes: int = 0,
     joint: bool = False,
@@ -137,30 +123,39 @@ def solve(
     X = X.toarray() if sp.issparse(X) else X
     if not weights.all():
         X, Y, weights = X[weights > 0], Y[:, weights > 0], weights[weights > 0]
-    if recipe.constant:
-        X = np.column_stack([X, np.full(len(X), recipe.constant)])
-        start = start and (np.column_stack([start[0], start[1] / recipe.constant]), 0 * start[1])
+    if recipe.intercept_scaling:
+        X = recipe.design(X)
+        start = start and (
+            np.column_stack([start[0], start[1] / recipe.intercept_scaling]),
+            0 * start[1],
+        )
     Y = np.ascontiguousarray(Y, dtype=np.intp if classes else np.float64)
-    rest = (recipe.intercept and not recipe.constant, positive, classes, joint)
+    rest = (recipe.free_intercept, positive, classes, joint)
     batch = Batch(X, Y, recipe.C * weights, recipe.loss, strengths[:, 0], strengths[:, 1], *rest)
     work = X.size * min(X.shape) * max(classes, 1)
     with np.errstate(all="ignore"), threads.calm_blas(_ONE_THREAD[0] < work < _ONE_THREAD[1]):
         if not batch.in_range:
             return None
-        name, points = route.propose(batch, start, *limits)
+        name, points = route.propose(batch, start, options.tol, options.max_iter)
         return points and Solved(batch, name, points, *bounds(batch, points))
 
 
-def coefficients(recipe: Recipe, points: Points) -> tuple[np.ndarray, np.ndarray]:
-    """In the estimator's terms, where a constant column's coefficient is the intercept."""
-    if recipe.constant:
-        return points.W[:, :-1], recipe.constant * points.W[:, -1]
-    return points.W, points.b
+def _parts(recipe: Recipe, solved: Solved, weights: np.ndarray, tol: float) -> Iterator[Part]:
+    batch, points = solved.batch, solved.points
+    stacked, intercepts = recipe.coefficients(points.W, points.b)
+    W, b = list(stacked.swapaxes(1, -1)), intercepts if batch.classes else intercepts.tolist()
+    betas, reports = _from_multipliers(recipe, solved, weights)
+    each = zip(solved.lower.tolist(), solved.upper.tolist(), points.steps.tolist(), strict=True)
+    for i, (lower, upper, steps) in enumerate(each):
+        certificate = Certificate(lower, upper, tol, convexity=float(batch.l2[i]))
+        yield Part(W[i], b[i], betas[i], steps, solved.route, certificate, None, reports[i])
 
 
 def _all_positive(recipe: Recipe) -> bool:
     only = recipe.constraints[0]
-    plain = len(recipe.constraints) == 1 and type(only) is NonNegative and not recipe.constant
+    plain = (
+        len(recipe.constraints) == 1 and type(only) is NonNegative and not recipe.intercept_scaling
+    )
     return plain and cast(NonNegative, only).features is None
 
 
@@ -170,7 +165,7 @@ def _from_multipliers(
     """The coefficients of the rows under a linear kernel, and the prices of w ≥ 0."""
     batch, points, k = solved.batch, solved.points, len(solved.batch)
     betas: Any = [None] * k
-    reports: list[Any] = [() if batch.classes else _NO_CONSTRAINTS] * k
+    reports: list[Any] = [NO_CONSTRAINTS] * k
     if recipe.kernel is None and not batch.positive:
         return betas, reports
     A = -batch.c * batch.loss.derivative(points.W @ batch.X.T + points.b[:, None], batch.Y)
@@ -210,15 +205,10 @@ def _at_rounding(certificate: Certificate) -> str:
     )
 
 
-def at_the_limit(certificate: Certificate) -> str:
-    gap, tol = f"The gap is {certificate.gap:.1e}", Option("tol", certificate.tol, "{:g}")
-    return f"{gap}, short of " + tol + ", at the max_iter. Raise " + Option("max_iter") + "."
-
-
 def _kernel_fits(
     recipes: Sequence[Recipe], X: Any, Y: np.ndarray, weights: np.ndarray, tol: float
-) -> list[KeptFit | None]:
-    recipe, lam = recipes[0], [strengths_of(each) for each in recipes]
+) -> list[Part | None]:
+    recipe, lam = recipes[0], [each.strengths for each in recipes]
     plain = type(recipe.loss) is Squared and not (recipe.intercept or recipe.constraints)
     if not plain or X.shape[0] > _MOST_KERNEL_ROWS or not all(s and s[1] > s[0] == 0 for s in lam):
         return []
@@ -231,9 +221,9 @@ def _kernel_fits(
         B = kernel_ridge(gram.matrix(), *terms)
     if B is None:
         return []
-    parts: list[KeptFit | None] = []
+    parts: list[Part | None] = []
     for beta, lower, upper in zip(B, *kernel_bounds(gram, *terms, B), strict=True):
         found = Certificate(float(lower), float(upper), tol, gram.assumptions)
-        rest = (1, "cholesky", _NO_CONSTRAINTS, found, None)
-        parts.append(KeptFit(None, 0.0, declaration.expand(beta), *rest) if found else None)
+        part = Part(None, 0.0, declaration.expand(beta), 1, "cholesky", found)
+        parts.append(part if found else None)
     return parts

@@ -1,7 +1,7 @@
 """An elastic net's `Recipe` for several targets at once, with ‖w‖₁ read as Σⱼ ‖Wⱼ‖.
 
-The problem is stated in CVXPY, where the general core solves and judges it. A direct route and the
-bounds of a batch go first, since reading the problem alone costs as much as ten such fits.
+The problem is stated in CVXPY, where the general core solves and judges it. A `Batch` goes first,
+since reading the problem alone costs as much as ten such fits.
 """
 
 from __future__ import annotations
@@ -15,11 +15,11 @@ import scipy.sparse as sp
 
 from convexlin._certificate.batch.referee import bounds
 from convexlin._certificate.certificate import Certificate
-from convexlin._models.base import best_effort
 from convexlin._models.handwritten.stated import Stated
 from convexlin._problem.batch import Start
-from convexlin.estimators import direct
-from convexlin.estimators.parts import KeptFit
+from convexlin.estimators.fitting import batch, models
+from convexlin.estimators.fitting.options import Options
+from convexlin.estimators.fitting.part import Part, at_the_limit
 from convexlin.estimators.recipe import Recipe
 
 
@@ -27,7 +27,7 @@ def describe(recipe: Recipe) -> str:
     return f"multi-task {recipe.describe()}, where ‖w‖₁ sums the features' norms over the targets"
 
 
-def stated(recipe: Recipe, X: Any, Y: np.ndarray, weights: np.ndarray) -> cp.Problem:
+def problem(recipe: Recipe, X: Any, Y: np.ndarray, weights: np.ndarray) -> cp.Problem:
     """In the variables ``W``, with a column for each row of ``Y``, and ``b``."""
     (l1, l2), (k, n) = _strengths(recipe), Y.shape
     W = cp.Variable((X.shape[1], k), name="W")
@@ -49,29 +49,21 @@ def solve(
     X: Any,
     Y: np.ndarray,
     weights: np.ndarray,
-    solver: str,
-    limits: direct.Limits,
-    device: Any,
+    options: Options,
     start: Start | None,
-) -> KeptFit:
+) -> Part:
     """``w`` has a row for each target."""
     quick = None
-    solved = solver == "auto" and device is None and _direct(recipe, X, Y, weights, limits, start)
-    if solved:
-        (W, b, steps, *_), found = solved.points, _whole(solved.lower, solved.upper, limits.tol)
-        short = None if found else direct.at_the_limit(found)
-        quick = KeptFit(W, b, None, int(steps[0]), solved.route, (), found, short)
-        if found or steps[0] == limits.max_iter:
+    if options.allow_shortcuts and (solved := _as_batch(recipe, X, Y, weights, options, start)):
+        (W, b, steps, *_), found = solved.points, _whole(solved.lower, solved.upper, options.tol)
+        shortfall = None if found else at_the_limit(found)
+        quick = Part(W, b, None, int(steps[0]), solved.route, found, shortfall)
+        if found or steps[0] == options.max_iter:
             return quick
-    problem = stated(recipe, X, Y, weights)
-    options = {**limits._asdict(), "device": device}
-    model = Stated(problem)
-    solution, short = best_effort(model, solver, **options)
-    model.write_back()
-    values = {variable.name(): variable.value for variable in problem.variables()}
-    point = (values["W"].T, values.get("b", np.zeros(len(Y))).ravel(), None)
-    taken = max(solution.history[-1].iteration, 1)
-    part = KeptFit(*point, taken, solution.solver, (), solution.certificate, short)
+    stated = problem(recipe, X, Y, weights)
+    solution, shortfall = models.solve_in_place(stated, options)
+    values = {variable.name(): variable.value for variable in stated.variables()}
+    part = Part.at(values["W"].T, values.get("b", np.zeros(len(Y))).ravel(), solution, shortfall)
     if quick:  # its zeros are exact, and it may have lacked only the bound
         found = replace(part.certificate, upper=quick.certificate.upper)
         if found.lower <= found.upper and found.certified:
@@ -84,33 +76,33 @@ def certify(
 ) -> Certificate:
     """The bounds of coefficients from anywhere."""
     W, b = (np.asarray(each, dtype=np.float64) for each in point)
-    finer = direct.Limits(max(tol / 100, 1e-10), None)
-    solved = _direct(recipe, X, Y, weights, finer, None)
+    finer = Options(max(tol / 100, 1e-10))
+    solved = _as_batch(recipe, X, Y, weights, finer, None)
     if solved and _whole(solved.lower, solved.upper, finer.tol):
         upper = bounds(solved.batch, solved.points._replace(W=W, b=b))[1]
         return _whole(solved.lower, upper, tol)
-    problem = stated(recipe, X, Y, weights)
-    for variable in problem.variables():
+    stated = problem(recipe, X, Y, weights)
+    for variable in stated.variables():
         variable.value = W.T if variable.name() == "W" else b[None]
-    return Stated(problem).certify(tol)
+    return Stated(stated).certify(tol)
 
 
 def _strengths(recipe: Recipe) -> tuple[float, float]:
-    strengths = direct.strengths_of(recipe)
+    strengths = recipe.strengths
     assert strengths
     return strengths
 
 
-def _direct(
+def _as_batch(
     recipe: Recipe,
     X: Any,
     Y: np.ndarray,
     weights: np.ndarray,
-    limits: direct.Limits,
+    options: Options,
     start: Start | None,
-) -> direct.Solved | None:
+) -> batch.Solved | None:
     strengths = np.tile(_strengths(recipe), (len(Y), 1))
-    return direct.solve(recipe, X, Y, weights, strengths, limits, start, joint=True)
+    return batch.solve(recipe, X, Y, weights, strengths, options, start, joint=True)
 
 
 def _whole(lower: np.ndarray, upper: np.ndarray, tol: float) -> Certificate:

@@ -11,36 +11,18 @@ from typing import Any, Self
 import cvxpy as cp
 import numpy as np
 
-from convexlin._models.handwritten.stated import Stated
 from convexlin._problem.batch import Start
-from convexlin.estimators import (
-    boxes,
-    conventions,
-    crammer_singer,
-    pairs,
-    sparse_rows,
-    svm_conventions,
-)
-from convexlin.estimators.base import ConvexEstimator
+from convexlin.estimators import conventions, one_vs_one, svm_conventions
 from convexlin.estimators.classifier import ConvexClassifier
-from convexlin.estimators.parts import KeptFit
+from convexlin.estimators.fitting import batch, crammer_singer, dual_descent, smo
+from convexlin.estimators.fitting.options import Options
+from convexlin.estimators.fitting.part import Part, Task
 from convexlin.estimators.recipe import Recipe
 from convexlin.estimators.regressor import ConvexRegressor
-from convexlin.estimators.sparsity import SparseCoefficients
+from convexlin.estimators.sparsify import SparseCoefficients
 
 
-class _Liblinear(ConvexEstimator):
-    def _by_sweeps(
-        self, recipe: Recipe, X: Any, tasks: Sequence[boxes.Task]
-    ) -> Sequence[KeptFit | None]:
-        """`sparse_rows.fits`, unless the user has chosen a solver or a device."""
-        solver, limits = self._options()
-        if solver != "auto" or self.device is not None:
-            return [None] * len(tasks)
-        return sparse_rows.fits(recipe, X, tasks, limits)
-
-
-class LinearSVC(SparseCoefficients, ConvexClassifier, _Liblinear):
+class LinearSVC(SparseCoefficients, ConvexClassifier):
     """minimize  ½‖w‖² + C Σ s max(0, 1 - y f(x))²,  as `sklearn.svm.LinearSVC` does.
 
     ``loss="hinge"`` drops the square, and ``penalty="l1"`` puts ‖w‖₁ in place of ½‖w‖². With more
@@ -94,7 +76,7 @@ class LinearSVC(SparseCoefficients, ConvexClassifier, _Liblinear):
         """They differ from one problem to the next, so they are applied by `_tasks`."""
         return np.ones(len(self.classes_))
 
-    def _tasks(self, codes: np.ndarray, weights: np.ndarray) -> dict[str, boxes.Task]:
+    def _tasks(self, codes: np.ndarray, weights: np.ndarray) -> dict[str, Task]:
         return against_the_rest(self.classes_, codes, weights, self._weighted(codes, weights))
 
     def _weighted(self, codes: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -112,55 +94,43 @@ class LinearSVC(SparseCoefficients, ConvexClassifier, _Liblinear):
 
     def _fit(self, recipe: Recipe, X: Any, codes: np.ndarray, weights: np.ndarray) -> Self:
         if self.multi_class == "crammer_singer":
-            problem = crammer_singer.problem(recipe, X, codes, self._weighted(codes, weights))
-            fit = self._solve(stated := Stated(problem))
-            stated.write_back()
-            part = crammer_singer.kept(fit, problem, recipe)
+            weighted = self._weighted(codes, weights)
+            part = crammer_singer.solve(recipe, X, codes, weighted, self._options())
             W, b, parts = part.w, part.b, {"all classes": part}
             description = crammer_singer.describe(recipe)
         else:
             tasks = self._tasks(codes, weights)
-            found = zip(tasks.items(), self._together(recipe, X, [*tasks.values()]), strict=True)
+            same_weights = self.class_weight is None
+            found = _shortcut(recipe, X, [*tasks.values()], self._options(), same_weights)
             parts = {
-                name: self._fit_pair(recipe, X, pairs.ClassPair(name, None, y), s, part)
-                for (name, (y, s, *_)), part in found
+                name: self._fit_pair(recipe, X, one_vs_one.ClassPair(name, None, y), s, part)
+                for (name, (y, s, *_)), part in zip(tasks.items(), found, strict=True)
             }
-            W, b = (np.array([part[field] for part in parts.values()]) for field in (0, 1))
+            W = np.array([part.w for part in parts.values()])
+            b = np.array([part.b for part in parts.values()])
             description = ("one against the rest: " if len(parts) > 1 else "") + recipe.describe()
-        self.coef_, self.intercept_ = W, b if recipe.constant else 0.0
+        self.coef_, self.intercept_ = W, b if recipe.intercept_scaling else 0.0
         self.n_iter_ = max(part.iterations for part in parts.values())
         self._record(description, parts)
         return self
 
-    def _together(
-        self, recipe: Recipe, X: Any, tasks: list[boxes.Task]
-    ) -> Sequence[KeptFit | None]:
-        if any(found := self._by_sweeps(recipe, X, tasks)):
-            return found
-        if not recipe.loss.smooth:
-            return self._by_smo(recipe, X, tasks)
-        if self.class_weight is not None:
-            return [None] * len(tasks)
-        Y = np.array([task.y for task in tasks])
-        return self._direct([recipe] * len(Y), X, Y, tasks[0].weights)
-
 
 def against_the_rest(
     classes: np.ndarray, codes: np.ndarray, plain: np.ndarray, weighted: np.ndarray
-) -> dict[str, boxes.Task]:
+) -> dict[str, Task]:
     """LIBLINEAR's problems. With three classes or more, a class's weight counts only in its own."""
     if len(classes) == 2:
-        (pair,) = pairs.split(classes, codes)
-        return {pair.name: boxes.Task(pair.signs, weighted)}
+        (pair,) = one_vs_one.split(classes, codes)
+        return {pair.name: Task(pair.signs, weighted)}
     return {
-        f"{label!r} against the rest": boxes.Task(
+        f"{label!r} against the rest": Task(
             np.where(codes == code, 1.0, -1.0), np.where(codes == code, weighted, plain)
         )
         for code, label in enumerate(classes.tolist())
     }
 
 
-class LinearSVR(ConvexRegressor, _Liblinear):
+class LinearSVR(ConvexRegressor):
     """minimize  ½‖w‖² + C Σ s max(0, |f(x) - y| - epsilon),  as `sklearn.svm.LinearSVR` does.
 
     ``loss="squared_epsilon_insensitive"`` squares each term of the sum.
@@ -198,21 +168,29 @@ class LinearSVR(ConvexRegressor, _Liblinear):
     def _recipes(self, weights: np.ndarray, targets: int) -> list[Recipe]:
         return [svm_conventions.linear_svr(self)]
 
-    def _direct(
+    def _shortcut(
         self,
         recipes: Sequence[Recipe],
         X: Any,
         Y: np.ndarray,
         weights: np.ndarray,
-        start: Start | None = None,
-        classes: int = 0,
-    ) -> Sequence[KeptFit | None]:
-        recipe, tasks = recipes[0], [boxes.Task(Y[0], weights)]
-        if any(found := self._by_sweeps(recipe, X, tasks)):
-            return found
-        if recipe.loss.smooth:
-            return super()._direct(recipes, X, Y, weights)
-        return self._by_smo(recipe, X, tasks)
+        start: Start | None,
+    ) -> Sequence[Part | None]:
+        return _shortcut(recipes[0], X, [Task(Y[0], weights)], self._options())
 
-    def _keep_more(self, X: Any, weights: np.ndarray, parts: Sequence[KeptFit]) -> None:
+    def _keep_extras(self, X: Any, weights: np.ndarray, parts: Sequence[Part]) -> None:
         self.intercept_ = np.array([parts[0].b]) if self.fit_intercept else 0.0
+
+
+def _shortcut(
+    recipe: Recipe, X: Any, tasks: Sequence[Task], options: Options, same_weights: bool = True
+) -> Sequence[Part | None]:
+    """The tasks that can be fitted without a model. Only those of one weighting make a batch."""
+    if any(found := dual_descent.fits(recipe, X, tasks, options)):
+        return found
+    if not recipe.loss.smooth:
+        return smo.fits(recipe, X, tasks, options)
+    if not same_weights:
+        return [None] * len(tasks)
+    Y = np.array([task.y for task in tasks])
+    return batch.fits([recipe] * len(Y), X, Y, tasks[0].weights, options)
