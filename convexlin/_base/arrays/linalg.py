@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from importlib import import_module
 
 import array_api_compat as compat
@@ -14,14 +15,18 @@ from convexlin._base.arrays.backend import Array, namespace
 from convexlin._base.arrays.place import Place
 
 
-def positive_solver(matrix: Array, *, overwrite: bool = False) -> Callable[[Array], Array]:
+def positive_solver(
+    matrix: Array, *, overwrite: bool = False, size: Array | None = None
+) -> Callable[[Array], Array]:
     """v ↦ matrix⁻¹ v for a positive semidefinite matrix, with as little ridge as lets it factor.
 
-    A float32 matrix is factored in float32, and still takes and gives vectors in float64.
+    A float32 matrix is factored in float32, and still takes and gives vectors in float64. With a
+    NumPy matrix in float64, v may have several columns. ``size`` is that of the diagonal's terms,
+    if they have cancelled.
     """
     place = Place.of(matrix)
     xp = place.xp
-    diagonal = xp.linalg.diagonal(matrix)
+    diagonal = xp.linalg.diagonal(matrix) if size is None else size
     scale = 1 / xp.sqrt(xp.where(diagonal > 0, diagonal, xp.ones_like(diagonal)))
     balanced = matrix if overwrite else xp.asarray(matrix, copy=True)
     balanced *= scale[:, None]
@@ -33,8 +38,13 @@ def positive_solver(matrix: Array, *, overwrite: bool = False) -> Callable[[Arra
         balanced = add_diagonal(balanced, ridge)
         if (factor := _cholesky(balanced)) is not None:
             solve = _single_substitution(factor) if single else _substitution(factor)
-            return lambda v: scale * solve(scale * v)
-    return lambda v: scale * scale * v
+            return lambda v: scaled_rows(scale, solve(scaled_rows(scale, v)))
+    return lambda v: scaled_rows(scale * scale, v)
+
+
+def scaled_rows(factors: Array, v: Array) -> Array:
+    """Of a vector or a matrix."""
+    return factors * v if v.ndim == 1 else factors[:, None] * v
 
 
 def add_diagonal(matrix: Array, diagonal: Array | float) -> Array:
@@ -68,16 +78,21 @@ def _cholesky(matrix: Array) -> Array | None:
 
 def _substitution(factor: Array) -> Callable[[Array], Array]:
     if isinstance(factor, np.ndarray):
-        # SciPy's BLAS has its own threads, which fight NumPy's; trsv starts none.
-        if factor.flags.f_contiguous:
-            return lambda v: blas.dtrsv(factor, blas.dtrsv(factor, v, lower=1), lower=1, trans=1)
-        upper = factor.T
-        return lambda v: blas.dtrsv(upper, blas.dtrsv(upper, v, trans=1))
+        return partial(_host_substitution, factor)
     if compat.is_torch_array(factor):
         solve = import_module("torch").linalg.solve_triangular
         return lambda v: solve(factor.T, solve(factor, v[:, None], upper=False), upper=True)[:, 0]
     inverse = namespace(factor).linalg.inv(factor)
     return lambda v: (inverse @ v) @ inverse
+
+
+def _host_substitution(factor: np.ndarray, v: np.ndarray) -> np.ndarray:
+    stored, lower = (factor, 1) if factor.flags.f_contiguous else (factor.T, 0)
+    if v.ndim == 2:
+        return lapack.dpotrs(stored, v, lower=lower)[0]
+    # SciPy's BLAS has its own threads, which fight NumPy's; trsv starts none.
+    half = blas.dtrsv(stored, v, lower=lower, trans=1 - lower)
+    return blas.dtrsv(stored, half, lower=lower, trans=lower)
 
 
 def _single_substitution(factor: np.ndarray) -> Callable[[Array], Array]:

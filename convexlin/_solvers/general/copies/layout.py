@@ -16,6 +16,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
+from convexlin._base.arrays.linalg import positive_solver
 from convexlin._problem.composite import Problem, Term
 from convexlin._problem.data import Data
 from convexlin._problem.functions.base import Hessian, Numbers, Scalar
@@ -24,7 +25,6 @@ from convexlin._problem.operators import Copies, Operator
 from convexlin._solvers.general.copies import loops, products
 from convexlin._solvers.general.copies.absorption import has_linear_term
 from convexlin._solvers.general.lagrangian import rows_alone
-from convexlin._solvers.general.newton.factors import dense_solver
 
 _MANY_COEFFICIENTS = 3000
 """Up to here, Newton's method is exact and fast, unless a function couples the copies."""
@@ -168,7 +168,7 @@ class Layout:
         residual = (u @ outer).reshape(k, n).sum(axis=1) + c
         matrix = spread[0] - means @ means.T + _DAMPING * np.diag(spread[0].diagonal())
         step = np.zeros(k)
-        step[present] = dense_solver(matrix[np.ix_(present, present)])(residual[present])
+        step[present] = positive_solver(matrix[np.ix_(present, present)])(residual[present])
         return u - hessian.times(outer @ step.repeat(n))
 
     def _means(self, hessian: Hessian) -> Numbers:

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
+from convexlin._base.arrays.linalg import positive_solver
 from convexlin._problem.ball import Ball
 from convexlin._problem.composite import Problem
 from convexlin._problem.functions.base import Hessian, Numbers
@@ -21,7 +22,6 @@ from convexlin._solvers.general.copies import loops
 from convexlin._solvers.general.copies.layout import places_of
 from convexlin._solvers.general.copies.whole import grams_of
 from convexlin._solvers.general.newton import Factored, NewtonSystem
-from convexlin._solvers.general.newton.factors import dense_solver
 from convexlin._solvers.limits import SolverLimits
 
 _RUN_ENTRIES, _MEMORY_SHARE = 2**19, 0.1
@@ -83,7 +83,7 @@ class LevelSystem(NewtonSystem):
         matrix[np.ix_(self._in_others, self._in_others)] += scored[self._in_table][
             :, self._in_table
         ]
-        solve = dense_solver(matrix + np.diag(ridge[others]))
+        solve = positive_solver(matrix + np.diag(ridge[others]))
 
         def inverse(g: Numbers, y: Numbers) -> tuple[Numbers, Numbers]:
             d, moves, table = np.empty(len(g)), np.zeros(len(give)), np.zeros(len(scored))

@@ -11,12 +11,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from convexlin._base.arrays.linalg import positive_solver
 from convexlin._base.arrays.sampling import drawing
 from convexlin._problem.functions.base import Hessian, Numbers
 from convexlin._solvers.convergence import TINY
 from convexlin._solvers.general.copies.layout import Layout
 from convexlin._solvers.general.newton import NewtonSystem
-from convexlin._solvers.general.newton.factors import dense_solver
 from convexlin._solvers.limits import SolverLimits
 
 _FREE_WORK = 3e8
@@ -85,7 +85,7 @@ class WholeMatrix:
         if own_rows and all(h.is_diagonal for h in others):
             diagonal = np.concatenate([np.zeros(0), *(h.diagonal for h in others)])
             matrix = self._matrix + np.diag(rest.A.column_squares(diagonal) + ridge)
-            return -dense_solver(matrix)(gradient)
+            return -positive_solver(matrix)(gradient)
         self._system = self._system or NewtonSystem(rest, self.limits, variables)
         return -self._system.factor(others, ridge, self._matrix).direction(gradient, 1e-4)
 

@@ -1,4 +1,4 @@
-"""Solvers for a positive semidefinite matrix, which add as little to it as lets it factor."""
+"""Solvers for a sparse positive semidefinite matrix, which add as little as lets it factor."""
 
 from __future__ import annotations
 
@@ -7,11 +7,11 @@ from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import numpy as np
-import scipy.linalg
 import scipy.sparse as sp
 from scipy.sparse.csgraph import reverse_cuthill_mckee
 from scipy.sparse.linalg import splu
 
+from convexlin._base.arrays.linalg import positive_solver, scaled_rows
 from convexlin._problem.functions.base import Numbers
 from convexlin._solvers.general.newton import band
 
@@ -26,23 +26,6 @@ _FEW_CYCLES, _MOST_PRODUCTS, _WIDE_BAND = 1000, 1e8, 1 / 8
 """For `fills`: of the graph, in forming the matrix, and as a share of the matrix's side."""
 _MOST_BAND_WORK = 2e11
 """Rows times the square of the bandwidth. A general sparse factor costs far less than that."""
-
-
-def dense_solver(matrix: Numbers, size: Numbers | None = None) -> Solve:
-    """``size`` is that of the diagonal's terms, if they have cancelled."""
-    size = matrix.diagonal() if size is None else size
-    scale = 1 / np.sqrt(np.where(size > 0, size, 1.0))
-    balanced = matrix * scale * scale[:, None]
-    for shift in _SHIFTS:
-        balanced[np.diag_indices(len(scale))] += shift
-        try:
-            factor = np.linalg.cholesky(balanced).T
-        except np.linalg.LinAlgError:
-            continue
-        return lambda g: _scaled(
-            scale, scipy.linalg.cho_solve((factor, False), _scaled(scale, g), check_finite=False)
-        )
-    return lambda g: _scaled(scale * scale, g)
 
 
 def fills(rows: Any) -> bool:
@@ -95,11 +78,16 @@ class BorderedSolver(Solver):
     """
 
     def __init__(
-        self, inside: Solver, edge: Numbers, corner: Numbers, rest: Numbers, border: Numbers
+        self,
+        inside: Solver,
+        edge: Numbers,
+        corner: Numbers,
+        rest: Numbers | slice,
+        border: Numbers | slice,
     ) -> None:
         self._inside, self._rest, self._border = inside, rest, border
         self._eliminated = inside(edge)
-        self._schur = dense_solver(corner - edge.T @ self._eliminated, corner.diagonal())
+        self._schur = positive_solver(corner - edge.T @ self._eliminated, size=corner.diagonal())
 
     def __call__(self, g: Numbers) -> Numbers:
         d, rest, border = np.empty_like(g), self._rest, self._border
@@ -124,7 +112,7 @@ class BandSolver(Solver):
 
     def __call__(self, g: Numbers) -> Numbers:
         if self._is_diagonal:
-            return _scaled(self._factor[:, 0], g)
+            return scaled_rows(self._factor[:, 0], g)
         g = self._ordered(g)
         if g.ndim == 1:
             d = band.solve(self._factor, g)
@@ -199,7 +187,3 @@ def sparse_solver(matrix: Any, ridge: Numbers) -> Solver:
     entries[columns, rows - columns] = values
     entries[:, 0] = diagonal if order is None else diagonal[order]
     return BandSolver(entries, order)
-
-
-def _scaled(factors: Numbers, g: Numbers) -> Numbers:
-    return factors * g if g.ndim == 1 else factors[:, None] * g

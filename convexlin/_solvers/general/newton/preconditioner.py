@@ -53,7 +53,8 @@ class _Parts:
 class Preconditioner:
     def __init__(self, problem: Problem, structure: Structure, given: Numbers) -> None:
         self._problem, self._structure, self._A = problem, structure, problem.A
-        self._ordinary, self._long = structure.ordinary, np.flatnonzero(structure.long)
+        self._ordinary, long = structure.ordinary, np.flatnonzero(structure.long)
+        self._long = long[np.argsort(~structure.disjoint[long], kind="stable")]
         self._border = np.flatnonzero(structure.border)
         self._rest = np.flatnonzero(~structure.border)
         self._given_in_border = np.searchsorted(self._border, given)
@@ -67,7 +68,7 @@ class Preconditioner:
         A, n = self._A, self._problem.n
         if not self._long.size:
             return np.zeros((n, 0))
-        if self._structure.has_sparse_room(self._long):
+        if self._structure.are_sparse(self._long):
             return A.outer.value[self._long][:, :n].T.tocsr()
         return np.ascontiguousarray(A.rows(self._long).dense_rows().T)
 
@@ -157,7 +158,8 @@ class Preconditioner:
         F = np.zeros((len(long), len(parts.signs)))
         for column, entries in parts.on_long.items():
             F[:, column] = entries[used] / scales[: len(long)]
-        return LowRank(G, scales, np.append(np.ones(len(long)), parts.signs), F), long
+        signs = np.append(np.ones(len(long)), parts.signs)
+        return LowRank(G, scales, signs, F, int(self._structure.disjoint[long].sum())), long
 
     def _inverse(self, parts: _Parts, ridge: Numbers, dense: Numbers, low_rank: LowRank) -> Inverse:
         border, rest = self._border, self._rest

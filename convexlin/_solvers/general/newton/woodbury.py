@@ -9,8 +9,9 @@ import numpy as np
 import scipy.linalg
 import scipy.sparse as sp
 
+from convexlin._base.arrays.linalg import add_diagonal, positive_solver
 from convexlin._problem.functions.base import Numbers
-from convexlin._solvers.general.newton.factors import Solver, dense_solver
+from convexlin._solvers.general.newton.factors import BandSolver, BorderedSolver, Solve, Solver
 
 Inverse: TypeAlias = Callable[[Numbers, Numbers], tuple[Numbers, Numbers]]
 """(g, y) ↦ (d, y - U d) with H d = g + UᵀM y. Here y may be for the first rows of U alone."""
@@ -24,26 +25,24 @@ class LowRank(NamedTuple):
 
     So each of the last rows stands for itself plus a combination, in ``F``, of the first ones,
     whose signs are 1. Forming those sums would add rows that rounding makes dependent.
+
+    The first ``disjoint`` rows share no variable. If there are any, G is sparse, M is the identity,
+    and the term must be added to a diagonal matrix.
     """
 
     G: Any
     scales: Numbers
     signs: Numbers
     F: Numbers
+    disjoint: int
 
     def added_to(self, base: Solver) -> Inverse:
         """Of the sum of this term and the matrix that ``base`` solves with."""
-        G, scales, signs, F = self
+        G, scales, signs, F, disjoint = self
         if not len(signs):
             return lambda g, y: (base(g), y)
-        capacitance, k = base.form(G), len(F)
-        capacitance *= scales
-        capacitance *= scales[:, None]
-        capacitance[np.diag_indices(len(signs))] += signs
-        capacitance[:k, k:] -= F
-        capacitance[k:, :k] -= F.T
-        capacitance[k:, k:] += F.T @ F
-        small = dense_solver(capacitance) if (signs > 0).all() else _indefinite_solver(capacitance)
+        small = self._sparse_capacitance(base) if disjoint else self._capacitance(base)
+        k = len(F)
 
         def inverse(g: Numbers, y: Numbers) -> tuple[Numbers, Numbers]:
             v = small(np.pad(y, (0, len(signs) - len(y))) - scales * (base(g) @ G))
@@ -51,12 +50,36 @@ class LowRank(NamedTuple):
 
         return inverse
 
+    def _capacitance(self, base: Solver) -> Solve:
+        """Solves with M⁻¹ + U base(Uᵀ)."""
+        G, scales, signs, F, _ = self
+        matrix, k = base.form(G), len(F)
+        matrix *= scales
+        matrix *= scales[:, None]
+        add_diagonal(matrix, signs)
+        matrix[:k, k:] -= F
+        matrix[k:, :k] -= F.T
+        matrix[k:, k:] += F.T @ F
+        return positive_solver(matrix) if (signs > 0).all() else _indefinite_solver(matrix)
+
+    def _sparse_capacitance(self, base: Solver) -> Solve:
+        """The same. The disjoint rows' block is diagonal, and is eliminated first."""
+        G, scales, _, _, k = self
+        inverses = base(np.ones(G.shape[0]))
+        inside = BandSolver(1 + (scales**2 * (inverses @ G.power(2)))[:k, None])
+        if k == len(scales):
+            return inside
+        others = sp.diags_array(inverses) @ G[:, k:]
+        columns = (G.T @ others).toarray() * scales[k:] * scales[:, None]
+        corner = add_diagonal(columns[k:], 1.0)
+        return BorderedSolver(inside, columns[:k], corner, slice(k), slice(k, None))
+
     def added_to_dense(self, matrix: Numbers) -> Inverse:
         """The same for a dense matrix, to which the term is simply added."""
         U = (self.G.toarray() if sp.issparse(self.G) else self.G).T * self.scales[:, None]
         F, k = self.F, len(self.F)
         U[k:] += F.T @ U[:k]
-        solve = dense_solver(matrix + (U.T * self.signs) @ U if len(U) else matrix)
+        solve = positive_solver(matrix + (U.T * self.signs) @ U if len(U) else matrix)
 
         def inverse(g: Numbers, y: Numbers) -> tuple[Numbers, Numbers]:
             d = solve(g + (self.signs * np.append(y, y @ F)) @ U if len(y) else g)
@@ -65,7 +88,7 @@ class LowRank(NamedTuple):
         return inverse
 
 
-def _indefinite_solver(matrix: Numbers) -> Callable[[Numbers], Numbers]:
+def _indefinite_solver(matrix: Numbers) -> Solve:
     scale = 1 / np.sqrt(np.maximum(abs(matrix.diagonal()), 1.0))
     factor = scipy.linalg.lu_factor(matrix * scale * scale[:, None], check_finite=False)
     return lambda v: scale * scipy.linalg.lu_solve(factor, scale * v, check_finite=False)
