@@ -213,6 +213,42 @@ def test_huge_constants_and_multipliers_hide_nothing():
     assert not check_kkt(problem).ok
 
 
+CONSTANTS = {
+    "added": lambda r, k: cp.sum_squares(r) + k,
+    "a parameter": lambda r, k: cp.norm1(r) - cp.Parameter(value=k),
+    "scaled": lambda r, k: 2 * (cp.norm1(r) + k) / 3,
+    "in each row": lambda r, k: cp.mean(cp.square(r) + k),
+    "in a product": lambda r, k: np.array([1.0, 2]) @ (cp.abs(r) + k),
+    "stacked": lambda r, k: cp.sum(cp.hstack([cp.sum_squares(r), k])),
+    "in a maximum": lambda r, k: cp.max(cp.abs(r) + k + np.array([-3, 0])) + cp.norm1(r),
+    "in rows' maxima": lambda r, k: cp.sum(cp.max(cp.vstack([r, -r]).T + k, axis=1)),
+    "in a positive part": lambda r, k: cp.pos(cp.sum_squares(r) + k),
+    "in a minimum": lambda r, k: -cp.minimum(-cp.norm1(r) - k, 1),
+    "in a soft maximum": lambda r, k: cp.log_sum_exp(cp.hstack([r, -r]) + k),
+    "a residual that no variable enters": lambda r, k: cp.sum_squares(cp.hstack([r, k])),
+    "an outlier": lambda r, k: cp.norm1(cp.hstack([r, r, r[1] + k])),
+    "two outliers": lambda r, k: cp.sum(cp.huber(cp.hstack([r, r, r[1] + k, r[1] - k]))),
+}
+
+
+@pytest.mark.parametrize("constant", [1e6, 1e18])
+@pytest.mark.parametrize("name", CONSTANTS)
+def test_a_constant_hides_nothing_wherever_it_stands(name, constant):
+    x = cp.Variable(2)
+    objective, cap = CONSTANTS[name](x - 3, constant), x[0] <= 1
+    problem = cp.Problem(cp.Minimize(objective), [cap])
+    for point, right in [([1, 3], True), ([1, 3.2], False), ([0.9, 3], False)]:
+        x.value = np.array(point, dtype=float)
+        assert check_kkt(problem).ok == right, point
+
+
+def test_a_constant_hides_no_slack_beside_a_multiplier():
+    x = cp.Variable(value=0.5)
+    problem = cp.Problem(cp.Maximize(-(cp.square(x - 3) + 1e12) / 2), [x <= 1])
+    report = check_kkt(problem, multipliers={problem.constraints[0]: 2.5})
+    assert failed(report) == {"complementary slackness"}
+
+
 def test_domains():
     x = cp.Variable(2, name="x")
     problem = cp.Problem(cp.Maximize(cp.sum(cp.entr(x)) - 60 * x[0]))

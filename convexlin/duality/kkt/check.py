@@ -7,9 +7,9 @@ A maximum is the minimum of −f, as in CVXPY.
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import cvxpy as cp
 import numpy as np
@@ -21,6 +21,7 @@ from convexlin._cvxpy.ops import EQUALITIES, INEQUALITIES, Op, op
 from convexlin._cvxpy.tree import nonlinear_atoms
 from convexlin._cvxpy.values import dense
 from convexlin.duality.kkt import cones, tree
+from convexlin.duality.kkt.constants import without_constants
 from convexlin.duality.kkt.multipliers import read_multipliers
 from convexlin.duality.kkt.offsets import recentred
 from convexlin.duality.kkt.report import (
@@ -49,6 +50,7 @@ def check_kkt(
         0 ∈ ∂f(x) + Σᵢ λᵢ ∂gᵢ(x) + Aᵀν,    g(x) ≤ 0,  Ax = b,    λ ≥ 0,    λᵢ gᵢ(x) = 0
 
     Each residual is relative to the size of its own terms, and holds when it is at most ``tol``.
+    Constants in the objective are left out of that size.
     A constraint's multiplier is its ``dual_value``, unless ``multipliers`` maps it to another.
     A variable stands there for its attributes, with a tuple for a lower and an upper bound.
     Where there is none, as before a solve, the best one is assumed. Nothing is changed, and the
@@ -95,56 +97,88 @@ class Conditions:
 def _check(
     problem: cp.Problem, tol: float, multipliers: dict[int, cones.Arrays], attributes: list[Any]
 ) -> KKTReport:
-    write, conditions = Typesetter([problem]), Conditions(problem, attributes)
-    objective, scales = conditions.objective, conditions.scales
+    write = Typesetter([problem])
+    objective = type(problem.objective)(without_constants(problem.objective.expr))
+    conditions = Conditions(cp.Problem(objective, problem.constraints), attributes)
+    rows = list(_constraint_rows(conditions, multipliers, tol, write))
+    found = _stationarity(conditions, multipliers, rows, tol)
 
-    rows, notes = [], []
-    weights: dict[Any, cones.Arrays] = {}
+    subject = ", ".join(write(variable) for variable in problem.variables()[:8])
+    subject += ", …" if len(problem.variables()) > 8 else ""
+    rows.append(KKTCondition(STATIONARITY, subject, found.residual, tol))
+    if found.violation:
+        rows.append(KKTCondition(PRIMAL, "the constraints together", found.violation, tol))
+    notes = [found.note] if found.note else []
+    if np.isnan(found.residual):
+        notes.append("The search for a subgradient failed, so stationarity is undecided.")
+    elif found.residual > tol and found.moved is not None:
+        moved = write(found.moved)
+        notes.append(f"The Lagrangian can still be improved, most of all by moving {moved}.")
+    if unpriced := sum(c.id not in multipliers for c in conditions.stated):
+        notes.append(f"Constraints without a multiplier, given the best one: {unpriced}.")
+    rows.sort(key=lambda row: _ORDER.index(row.kind))
+    return KKTReport(tuple(rows), tol, tuple(notes))
+
+
+def _constraint_rows(
+    conditions: Conditions, multipliers: dict[int, cones.Arrays], tol: float, write: Typesetter
+) -> Iterator[KKTCondition]:
+    """All conditions but stationarity. An atom's domain is shown only if it is left."""
     for constraint in conditions.all:
-        duals = multipliers.get(constraint.id)
-        residuals = _residuals(constraint, duals, scales)
+        residuals = _residuals(constraint, multipliers.get(constraint.id), conditions.scales)
         subject = getattr(constraint, "label", None) or write(constraint)
         if any(constraint is other for other in conditions.domains):
             if residuals[PRIMAL] <= tol:
                 continue
             subject += " (domain)"
-        rows += [KKTCondition(kind, subject, r, tol, constraint) for kind, r in residuals.items()]
-        if duals is not None:
-            # A negative multiplier has its own row, and would make L concave.
-            clip = op(constraint) in INEQUALITIES
-            weights[constraint] = [np.maximum(dual, 0) if clip else dual for dual in duals]
+        yield from (
+            KKTCondition(kind, subject, r, tol, constraint) for kind, r in residuals.items()
+        )
 
+
+class _Stationarity(NamedTuple):
+    """Its residual, the variable that is best ``moved``, and any ``violation`` that was hidden."""
+
+    residual: float
+    moved: Any = None
+    note: str = ""
+    violation: float = 0.0
+
+
+def _stationarity(
+    conditions: Conditions,
+    multipliers: dict[int, cones.Arrays],
+    rows: list[KKTCondition],
+    tol: float,
+) -> _Stationarity:
+    objective, scales = conditions.objective, conditions.scales
+    if not np.isfinite(tree.value(objective)).all() or any(np.isinf(row.residual) for row in rows):
+        note = "The objective or a constraint is not finite at these values."
+        return _Stationarity(np.inf, note=note)
+    constraints = conditions.stated + conditions.implied
+    # A negative multiplier has its own row, and would make L concave.
+    weights = {
+        c: [np.maximum(dual, 0) if op(c) in INEQUALITIES else dual for dual in multipliers[c.id]]
+        for c in constraints
+        if c.id in multipliers
+    }
     weighted = [pair for c in weights for pair in zip(cones.parts(c), weights[c], strict=True)]
-    unpriced = [c for c in conditions.stated if c.id not in multipliers]
-    if np.isfinite(tree.value(objective)).all() and not any(np.isinf(row.residual) for row in rows):
-        hard = unpriced + [c for c in conditions.implied if c.id not in multipliers]
-        residual, moved = stationarity(objective, weighted, hard, scales)
-    else:
-        residual, moved = np.inf, None
-        notes.append("The objective or a constraint is not finite at these values.")
-    is_close = not np.isinf(residual) and all(row.residual <= tol for row in rows)
-    if is_close and (about := recentred(objective, conditions.stated + conditions.implied)):
+    hard = [c for c in constraints if c.id not in multipliers]
+    residual, moved = stationarity(objective, weighted, hard, scales)
+
+    is_close = not np.isinf(residual) and all(row.ok for row in rows)
+    if is_close and (about := recentred(objective, constraints)):
         gap = about.gap(scales)
         if gap > _GAP_ALLOWANCE * tol and not residual > tol:
-            residual, moved = gap, None
-            notes.append("Large terms cancel here, and without them the objective can be improved.")
-        elif -gap > _GAP_ALLOWANCE * tol:
-            rows.append(KKTCondition(PRIMAL, "the constraints together", -gap, tol))
-            notes.append("Large terms cancel here, and hide a violation that lowers the cost.")
-        elif abs(gap) <= tol and not residual <= tol:
+            note = "Large terms cancel here, and without them the objective can be improved."
+            return _Stationarity(gap, note=note)
+        if -gap > _GAP_ALLOWANCE * tol:
+            note = "Large terms cancel here, and hide a violation that lowers the cost."
+            return _Stationarity(residual, moved, note, violation=-gap)
+        if abs(gap) <= tol and not residual <= tol:
             # The search for a step loses its digits to the same terms.
             residual = float(np.fmin(residual, about.stationarity(weights)))
-    subject = ", ".join(write(variable) for variable in problem.variables()[:8])
-    subject += ", …" if len(problem.variables()) > 8 else ""
-    rows.append(KKTCondition(STATIONARITY, subject, residual, tol))
-    if np.isnan(residual):
-        notes.append("The search for a subgradient failed, so stationarity is undecided.")
-    elif residual > tol and moved is not None:
-        notes.append(f"The Lagrangian can still be improved, most of all by moving {write(moved)}.")
-    if unpriced:
-        notes.append(f"Constraints without a multiplier, given the best one: {len(unpriced)}.")
-    rows.sort(key=lambda row: _ORDER.index(row.kind))
-    return KKTReport(tuple(rows), tol, tuple(notes))
+    return _Stationarity(residual, moved)
 
 
 def _violation(constraint: Any, scales: Scales) -> tuple[Any, Any]:
