@@ -36,6 +36,9 @@ class FormulaRow(NamedTuple):
     formula: str
     label: str = ""
 
+    def __str__(self) -> str:
+        return f"& {self.word} && {self.formula}" + (rf" \qquad {self.label}" if self.label else "")
+
 
 _CENTRED = FormulaRow("", r"K_{c} \text{ is } K \text{ with its rows and columns centred}")
 
@@ -90,14 +93,15 @@ def lines_of(problem: cp.Problem, m: int, n: int) -> list[FormulaRow]:
     sizes = rf"(?<=\\mathbb\{{[RS]\}}\^\{{){m}( \\times {m})?\b"
     code = re.sub(sizes, lambda s: rf"{n} \times {n}" if s[1] else str(n), _typeset(problem))
     return [
-        FormulaRow(*row.removesuffix(r" \\")[2:].split(" && ")) for row in code.splitlines()[1:-1]
+        FormulaRow(*re.split(r" && | \\qquad ", row.removesuffix(r" \\")[2:]))
+        for row in code.splitlines()[1:-1]
     ]
 
 
 def latex(found: dict[str, list[FormulaRow]]) -> str:
     """The primal above the dual, as one formula between dollar signs, for a notebook."""
     blocks = [
-        " \\\\\n".join([rf"& \textbf{{{name}}}", *("& " + " && ".join(line) for line in lines)])
+        " \\\\\n".join([rf"& \textbf{{{name}}}", *map(str, lines)])
         for name, lines in found.items()
     ]
     return "$\\displaystyle \\begin{aligned}\n" + " \\\\[2ex]\n".join(blocks) + "\n\\end{aligned}$"

@@ -9,7 +9,7 @@ import scipy.sparse as sp
 from cvxpy.transforms.partial_optimize import partial_optimize
 from duality.test_dualize_atoms import ATOMS, NOT_DCP, variables
 
-from convexlin import textbook
+from convexlin import dualize, textbook
 from convexlin._base.errors import InputError
 from convexlin.duality.typesetting import typeset
 
@@ -222,9 +222,39 @@ def test_names_and_labels_stay_text():
     assert not re.search(r"(?<!\\)[%$#]", latex)
 
 
+@pytest.mark.parametrize(
+    ("name", "code"),
+    [
+        ("x\u0302", r"{\hat{\text{x}}}"),
+        ("ỹ", r"{\tilde{\text{y}}}"),
+        ("größe", r"\text{größe}"),
+        ("µ", r"\mu"),
+        ("ℓ", r"{\ell}"),
+        ("λόγος", r"{\lambda}{\acute{\mathrm{o}}}{\gamma}{\mathrm{o}}{\varsigma}"),
+        ("xⱼ", r"\text{x}{{}_{j}}"),
+        ("a--b", r"[\text{a-}\text{-b}]"),
+    ],
+)
+def test_letters_that_pdflatex_would_refuse_or_change(name, code):
+    assert typeset(cp.Variable(name=name), "latex") == code
+
+
+def test_a_long_objective_is_broken_between_its_terms():
+    terms = [cp.norm1(cp.Variable(2, name=f"cost ({k}") - 1) for k in range(9)]
+    objective = sum(terms[1:], terms[0])
+    rows = typeset(cp.Problem(cp.Minimize(objective)), "latex").split(r"& \text{over}")[0]
+    first, *others = [row.split(" && ")[1][:-3] for row in rows.splitlines()[1:]]
+    assert len(others) >= 2
+    assert all(row.startswith(r"\quad {} + \lVert") for row in others)
+    joined = first + "".join(row.removeprefix(r"\quad {}") for row in others)
+    assert joined == typeset(objective, "latex")
+
+
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
 def test_pdflatex_accepts_everything(tmp_path):
-    body = "\n".join(rf"\[{typeset(obj, 'latex')}\]" for obj in gallery())
+    letters = [cp.Variable(name=name) for name in ("x̂ȳẋ", "Άλφα", "ϑϱϵℓℝ", "xᵃ⁺ᵝⱼ", "√x^2")]
+    derived = [dualize(p).derivation for p in (awkward_problem(), textbook.logistic_dual(*DATA))]
+    body = "\n".join(rf"\[{typeset(obj, 'latex')}\]" for obj in [*gallery(), *letters, *derived])
     head = r"\documentclass{article}\usepackage{amsmath,amssymb}\begin{document}"
     (tmp_path / "all.tex").write_text(head + body + r"\end{document}", encoding="utf-8")
     command = ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "all.tex"]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import textwrap
 from collections.abc import Iterator
 from typing import Any
 
@@ -16,9 +17,11 @@ from convexlin.duality.derive.program import DualProgram
 from convexlin.duality.derive.scale import ONE, Part, added, reshaped
 from convexlin.duality.derive.slater import strong_duality
 from convexlin.duality.typesetting import Typesetter
+from convexlin.duality.typesetting.wrapping import wrapped
 
 # Printing should not wait for the search for a Slater point in a large problem.
 _LARGEST_SEARCH = 1000
+_CONDITIONS_PER_LINE, _LETTERS_PER_LINE = 6, 70
 
 
 class Derivation:
@@ -28,7 +31,7 @@ class Derivation:
         self._program = program
 
     def typeset(self, style: str = "text") -> str:
-        """The derivation in ``"text"`` or ``"latex"``."""
+        """The derivation in ``"text"`` or ``"latex"``. TeX breaks pages only between `steps`."""
         steps = self._lines(style)
         if style == "text":
             blocks = ("\n".join([title, *lines]).replace("\n", "\n    ") for title, lines in steps)
@@ -64,7 +67,8 @@ class Page:
         objects = [program.primal, *variables, program.problem]
         self.write = Typesetter(objects, style, with_ones=variables)
         self.primal = self.write(program.primal)
-        self._gap = "   " if style == "text" else r" \quad "
+        self._latex = style == "latex"
+        self._gap = r" \quad " if self._latex else "   "
         # A maximization is swept as the minimization of −f, and shown the right way up.
         self._minimize = isinstance(program.primal.objective, cp.Minimize)
 
@@ -81,7 +85,8 @@ class Page:
         yield "Lagrangian", self._lagrangian()
         yield "Conjugates", [line for step in shown for line in self._conjugate(step)]
         yield "Through cones", [self.write(item) for item in self.found.fallbacks]
-        yield "Stationarity", [self._stationarity(plain, x) for x in program.primal.variables()]
+        equations = (self._stationarity(plain, x) for x in program.primal.variables())
+        yield "Stationarity", [line for code in equations for line in self._formula(code)]
         if program.closed:
             yield "Before simplifying", [self.write(plain.problem)]
         yield (
@@ -90,12 +95,28 @@ class Page:
         )
         yield "Dual", [self.write(program.problem)]
         if sum(x.size for x in program.primal.variables()) <= _LARGEST_SEARCH:
-            yield "Strong duality", [self._line(strong_duality(program.primal).explanation)]
+            yield "Strong duality", self._sentence(strong_duality(program.primal).explanation)
 
     def _line(self, *items: Any) -> str:
         """Words and CVXPY objects side by side."""
         write = self.write
         return self._gap.join(write.text(i) if isinstance(i, str) else write(i) for i in items)
+
+    def _sentence(self, words: str) -> list[str]:
+        lines = textwrap.wrap(words, _LETTERS_PER_LINE) if self._latex else [words]
+        return [self.write.text(line) for line in lines]
+
+    def _formula(self, code: str) -> list[str]:
+        return wrapped(code) if self._latex else [code]
+
+    def _with(self, conditions: list[Any]) -> list[str]:
+        codes = [self.write(condition) for condition in conditions]
+        head, between = (
+            self.write.text("with") + self._gap,
+            ("," if self._latex else "") + self._gap,
+        )
+        starts = range(0, len(codes), _CONDITIONS_PER_LINE)
+        return [head + between.join(codes[k : k + _CONDITIONS_PER_LINE]) for k in starts]
 
     def _lagrangian(self) -> list[str]:
         parts: list[Part] = [(ONE, self.program.primal.objective.expr)]
@@ -119,8 +140,7 @@ class Page:
             for piece in self.found.conditions
             if all(form.symbols and symbols.issuperset(form.symbols) for form in piece.forms)
         ]
-        lines = [f"L = {self.write(added(parts))}"]
-        return lines + [self._line("with", *domains[k : k + 6]) for k in range(0, len(domains), 6)]
+        return self._formula(f"L = {self.write(added(parts))}") + self._with(domains)
 
     def _conjugate(self, step: Conjugate) -> list[str]:
         if not step.passed:
@@ -129,10 +149,13 @@ class Page:
         parts = [_paired(s, arg) for arg, s in step.passed if not arg.is_zero()]
         parts += [part for gain in step.gains for part in gain({})]
         names = ", ".join(self.write(symbol.variable) for symbol in step.symbols)
-        over = f"{self.write.text('max over ')}{names}{self.write.text(' of')}"
-        lines = [self._gap.join([f"{self.write(term)} = {over}", self.write(added(parts))])]
-        conditions = [condition({}) for condition in step.conditions]
-        return lines + ([self._line("with", *conditions)] if conditions else [])
+        left, right = self.write(term), self.write(added(parts))
+        if self._latex:
+            # After \mathopen, TeX spaces a minus as a sign and not as a subtraction.
+            code = rf"{left} = \max_{{{names}}} \; \mathopen{{}}{right}"
+        else:
+            code = f"{left} = max over {names} of{self._gap}{right}"
+        return self._formula(code) + self._with([condition({}) for condition in step.conditions])
 
     def _stationarity(self, program: DualProgram, x: Any) -> str:
         solved = program.solved.get(x.id)

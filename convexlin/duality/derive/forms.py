@@ -70,6 +70,14 @@ class Summand:
     def inner(self) -> Summand:
         return replace(self, maps=self.maps[:-1])
 
+    def _is_symmetric(self) -> bool:
+        """Whether the term is plainly a symmetric matrix, as S, Diag(ν) and νI are."""
+        if not self.maps:
+            return getattr(self.base, "symmetric", False)
+        if self.last == "multiply" and self.inner.last == "spread":
+            return getattr(self.maps[-1].data, "symmetric", False)
+        return self.last == "Diag" and self.maps[-1].data == 0
+
     def through(self, step: Map) -> Summand:
         """The term after one more map, with the shortcuts that a person would take."""
         if self.base is None and not self.maps:
@@ -80,9 +88,7 @@ class Summand:
             if step.name == "multiply":
                 assert isinstance(step.data, Known)
                 return Summand(self.scale, (), step.data)
-        if step.name == "transpose" and not self.maps and getattr(self.base, "symmetric", False):
-            return self
-        if step.name == "transpose" and self.last == "Diag" and self.maps[-1].data == 0:
+        if step.name == "transpose" and self._is_symmetric():
             return self
         if self.maps:
             before = self.maps[-1]

@@ -19,9 +19,9 @@ from convexlin.duality.typesetting.expressions import Writer
 from convexlin.duality.typesetting.names import Names
 from convexlin.duality.typesetting.notation import Formula, Notation
 from convexlin.duality.typesetting.symbols import plain_text
+from convexlin.duality.typesetting.wrapping import wrapped
 
 _KINDS = (cp.Problem, cp.Minimize, cp.Maximize, cp.Constraint, cp.Expression)
-_SYMBOLS_PER_LINE = 6
 _STRUCTURES = {
     "diag": "diagonal",
     "hermitian": "Hermitian",
@@ -106,10 +106,10 @@ class Typesetter:
 
     def _legend(self, word: str, symbols: list[tuple[Formula, Any]]) -> list[tuple[str, str, str]]:
         entries = [self._declaration(*pair) for pair in symbols]
-        comma = self._notation.pick(",  ", r",\quad ")
+        comma, per_line = (r",\quad ", 4) if self._notation.latex else (",  ", 6)
         return [
-            ("" if start else word, comma.join(entries[start : start + _SYMBOLS_PER_LINE]), "")
-            for start in range(0, len(entries), _SYMBOLS_PER_LINE)
+            ("" if start else word, comma.join(entries[start : start + per_line]), "")
+            for start in range(0, len(entries), per_line)
         ]
 
     def _declaration(self, symbol: Formula, leaf: Any) -> str:
@@ -137,17 +137,19 @@ class Typesetter:
 
     def _aligned(self, rows: list[tuple[str, str, str]]) -> str:
         if self._notation.latex:
-            lines = [
-                f"& {self.text(word)} && {_unary(code)}"
-                + (f" && {self.text(label)}" if label else "")
-                for word, code, label in rows
-            ]
+            lines = [line for row in rows for line in self._latex_lines(*row)]
             return "\\begin{aligned}\n" + " \\\\\n".join(lines) + "\n\\end{aligned}"
         size = max((width(code) for _, code, label in rows if label), default=0)
         return "\n".join(
             f"{word:<12}{pad(code, size)}    {self.text(label)}".rstrip()
             for word, code, label in rows
         )
+
+    def _latex_lines(self, word: str, code: str, label: str) -> list[str]:
+        """A label follows its row. In a column it would lie beyond the objective, off the page."""
+        first, *others = wrapped(code) if word in ("minimize", "maximize") else [code]
+        tail = rf" \qquad {self.text(label)}" if label else ""
+        return [f"& {self.text(word)} && {_unary(first)}{tail}", *(f"&  && {x}" for x in others)]
 
 
 def _takes_differences(value: Any) -> bool:

@@ -37,7 +37,7 @@ def test_the_stand_in_gives_the_formulas_of_the_model_itself(n, d):
             expected = [
                 row.removesuffix(r" \\") for row in cl.typeset(problem, "latex").split("\n")[1:-1]
             ]
-            rows = ["& " + " && ".join(line).removesuffix(" && ") for line in found[name]]
+            rows = [str(line) for line in found[name]]
             assert rows[: len(expected)] == expected
 
 
