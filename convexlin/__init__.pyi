@@ -21,7 +21,7 @@ from ._base.errors import NotConvexError as NotConvexError
 from ._base.errors import NotSeparableError as NotSeparableError
 from ._certificate.certificate import Certificate as Certificate
 from ._models.budgeted.model import budget_svm as budget_svm
-from ._models.handwritten.stated import verify as verify
+from ._models.handwritten.model import verify as verify
 from ._models.kernel_family import kernel_density as kernel_density
 from ._models.kernel_family import kernel_kmeans as kernel_kmeans
 from ._models.kernel_family import kernel_pca as kernel_pca

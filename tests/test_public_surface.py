@@ -52,7 +52,7 @@ RETURNED = [
     "_models.nu.model.NuModel",
     "_models.nu.model.OneClassModel",
     "_models.nu.solution.NuSolution",
-    "_models.handwritten.stated.ProblemSolution",
+    "_models.handwritten.solution.ProblemSolution",
 ]
 """Users meet these only as results. Their members are public, but not their homes."""
 

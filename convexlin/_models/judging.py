@@ -59,7 +59,7 @@ def with_lower_bound(bounds: Certificate, found: Certificate) -> Certificate:
 
 
 def read_point(
-    declaration: Declaration, spec: Spec, w: Any, b: Any, alpha: Any, beta: Any
+    declaration: Declaration, spec: Spec, intercept: bool, w: Any, b: Any, alpha: Any, beta: Any
 ) -> PrimalDual:
     """The arguments of `Model.certify`, checked, for the rows of ``spec``."""
     rows = spec.rows
@@ -89,7 +89,7 @@ def read_point(
             )
     if b is not None:
         b = float(validate.vector(to_host(b).reshape(-1), "b", 1, "model")[0])
-        if b and not spec.intercept:
+        if b and not intercept:
             raise InputError(
                 f"b={b:g}, but this model has intercept=False. Leave b out.", argument="b"
             )

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import cvxpy as cp
@@ -16,9 +17,10 @@ from convexlin._certificate.certificate import Certificate
 from convexlin._models import drawing, formulas, judging, solving
 from convexlin._models.base import BaseModel
 from convexlin._models.comparing import ComposedComparison, RouteComparison
-from convexlin._models.declaration import Declaration, declare
+from convexlin._models.declaration import Declaration
+from convexlin._models.declaring import declare
 from convexlin._models.paths.path import Path
-from convexlin._models.paths.tracing import path_values, trace
+from convexlin._models.paths.tracing import attempts, path_values, trace
 from convexlin._models.solution import Solution
 from convexlin._models.solving import Attempt, Request
 from convexlin._models.verify import Report
@@ -150,12 +152,11 @@ class Model(BaseModel[Solution]):
         """
         request = Request.of(tol=tol)
         with self._working(request):
-            if self._declaration.composed:
-                spec = self._declaration.spec
-                point = judging.read_point(self._declaration, spec, w, b, alpha, dual_coef)
+            declaration = self._declaration
+            spec = declaration.spec if declaration.composed else self._placed(request)
+            point = judging.read_point(declaration, spec, self.intercept, w, b, alpha, dual_coef)
+            if declaration.composed:
                 return self._composed().certify(point, request)
-            spec = self._placed(request)
-            point = judging.read_point(self._declaration, spec, w, b, alpha, dual_coef)
             return self._certify(spec, point, request)
 
     def path(
@@ -181,9 +182,10 @@ class Model(BaseModel[Solution]):
         """
         options = form, tol, device, max_iter, time_limit, memory, seed, progress, strict
         request = Request.of(solver, *options, known=self._SOLVERS)
-        parameter, values = path_values(self._declaration, self.penalty, repr(self), C, lam)
+        parameter, values = path_values(C, lam, repr(self), self.loss, self.penalty, self.kernel)
+        solve = partial(attempts, self._declaration, self.C, parameter, request)
         with self._working(request):
-            return trace(self._declaration, self.C, parameter, values, request)
+            return trace(parameter, values, solve, request)
 
     def report(self, path: str | os.PathLike[str], **options: Any) -> Report:
         """Verify the model, and write the formulas, tables and pictures as one HTML page."""

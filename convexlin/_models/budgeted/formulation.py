@@ -10,9 +10,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import cvxpy as cp
-import numpy as np
 
 from convexlin._cvxpy.terms import Terms, named, scaled
+from convexlin._models.soft_margin.formulation import sample_weights
 from convexlin.losses import Hinge
 
 
@@ -30,9 +30,3 @@ class BudgetedHinge(Hinge):
         t = cp.Variable(name="t")
         total, rules = super().cvxpy_dual(alpha, y, scaled(sample_weights(c), t))
         return total - named(self.budget, "B") * t, rules
-
-
-def sample_weights(c: Any) -> Any:
-    """The weights under the name s, since there is no C in them."""
-    s = getattr(c, "value", c)
-    return 1.0 if np.all(s == 1) else named(s, "s")

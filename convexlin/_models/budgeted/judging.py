@@ -12,6 +12,7 @@ from convexlin._certificate.recovery import best_intercept
 from convexlin._certificate.referee import Referee
 from convexlin._models.budgeted import bounds
 from convexlin._models.budgeted.search import BudgetSearch
+from convexlin._models.soft_margin.fits import measure, soft_margin
 from convexlin._problem.spec import PrimalDual
 
 _OVERSPEND = 1e-6
@@ -34,7 +35,7 @@ def _dual_value(search: BudgetSearch, point: PrimalDual) -> float:
     if not t > 0:
         return 0.0
     scaled = PrimalDual(u=rows.map(lambda _, u: u / t, point.u), mu=search.dual.verdict.point.mu)
-    referee = Referee(bounds.soft_margin(search.spec, t), 1e-15, keep_multipliers=True)
+    referee = Referee(soft_margin(search.spec, t), 1e-15, keep_multipliers=True)
     verdict = referee.certify(scaled, thorough=True)
     return bounds.lower_bound(verdict.certificate.lower, t, search.budget)
 
@@ -44,7 +45,7 @@ def _with_primal_value(search: BudgetSearch, point: PrimalDual, known: Certifica
     w = spec.rows.place.put(point.w) if spec.gram else to_host(point.w)
     if b is None:
         b = best_intercept(spec, w) if spec.intercept else 0.0
-    fit = bounds.measure(spec, w, b)
+    fit = measure(spec, w, b)
     excess = fit.spent_at_most - budget
     if excess <= 0:
         return replace(known, upper=fit.objective_at_most)

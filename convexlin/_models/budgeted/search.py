@@ -20,8 +20,18 @@ from convexlin._certificate.certificate import Certificate
 from convexlin._certificate.referee import Referee, Verdict
 from convexlin._certificate.upper import FEASIBILITY
 from convexlin._models.budgeted import bounds, witness
-from convexlin._models.budgeted.bounds import MeasuredFit
 from convexlin._models.declaration import Declaration
+from convexlin._models.soft_margin.fits import MeasuredFit, is_small, measure, soft_margin
+from convexlin._models.soft_margin.least_hinge import LeastHinge, least_hinge
+from convexlin._models.soft_margin.trials import (
+    FINEST,
+    MOST_FAILURES,
+    ROUGHEST,
+    STRIDE,
+    nearest_start,
+    needed_gap,
+    typical_square,
+)
 from convexlin._models.solving import Request
 from convexlin._problem.spec import PrimalDual, Spec
 from convexlin._solvers.loop import Route, Run
@@ -29,9 +39,7 @@ from convexlin._solvers.progress import Monitor
 from convexlin._solvers.routes import plan
 from convexlin.losses import HardMargin
 
-_STRIDE, _MOST_TRIALS, _MOST_FAILURES = 8.0, 80, 4
-_FINEST = 1e-13
-"""The least relative gap that a soft margin is asked for."""
+_MOST_TRIALS = 80
 _POLISHING_TRIALS = 3
 """A gap of tol pins C only to its square root, so a small problem goes on for this many trials."""
 
@@ -62,7 +70,7 @@ class BudgetSearch:
     stop: str = "stalled"
     _trials: dict[float, Trial] = field(default_factory=dict)
     _feasible: MeasuredFit | None = None
-    _floor: witness.Floor | None = None
+    _least: LeastHinge | None = None
     _failures: int = 0
 
     def __post_init__(self) -> None:
@@ -87,7 +95,7 @@ class BudgetSearch:
     @property
     def fit(self) -> MeasuredFit:
         nearest = min(self._trials.values(), key=lambda trial: trial.fit.spent_at_most)
-        return self._feasible or self._at_the_floor() or nearest.fit
+        return self._feasible or self._at_the_least() or nearest.fit
 
     @property
     def certificate(self) -> Certificate:
@@ -95,7 +103,7 @@ class BudgetSearch:
         notes = dual.verdict.certificate.assumptions
         if self._feasible:
             upper = self._feasible.objective_at_most
-        elif fit := self._at_the_floor():
+        elif fit := self._at_the_least():
             upper = max(fit.objective_at_most, dual.lower)
             notes += (
                 f"the budget, the least possible, need hold only to a relative {FEASIBILITY:g}",
@@ -104,9 +112,9 @@ class BudgetSearch:
             dual.lower if dual.lower <= upper else 0.0, upper, self.limits.tol, notes
         )
 
-    def _at_the_floor(self) -> MeasuredFit | None:
+    def _at_the_least(self) -> MeasuredFit | None:
         """With the least possible budget, nothing spends less and rounding decides what fits."""
-        if not (self._floor and self._floor.lower >= self.budget * (1 - FEASIBILITY)):
+        if not (self._least and self._least.lower >= self.budget * (1 - FEASIBILITY)):
             return None
         charged = [
             replace(t.fit, objective_at_most=t.fit.objective_at_most + 2 * t.C * excess)
@@ -117,26 +125,24 @@ class BudgetSearch:
 
     def _bracket(self) -> tuple[float, float]:
         spec = self.spec
-        variance = np.sum(spec.rows.columns.deviation(spec.intercept) ** 2)
-        size = spec.gram.typical if spec.gram else float(variance) or 1.0
-        C = math.sqrt(spec.rows.n) / (spec.targets.weight * size)
+        C = math.sqrt(spec.rows.n) / (spec.targets.weight * typical_square(spec))
         too_small = self._overspend(C) > 0
         while True:
-            previous, C = C, C * _STRIDE if too_small else C / _STRIDE
+            previous, C = C, C * STRIDE if too_small else C / STRIDE
             if (self._overspend(C) > 0) != too_small:
                 return previous, C
             before, after = (self._overspend(each) for each in (previous, C))
-            if too_small and not self._floor and 4 * (before - after) < after + 1e-9 * self.budget:
+            if too_small and not self._least and 4 * (before - after) < after + 1e-9 * self.budget:
                 self._detect_no_solution()  # H has levelled off above the budget
                 self._record(self._trials[C])
 
     def _detect_no_solution(self) -> None:
         """Look, once, for a proof that the budget is too small."""
-        if self._floor is None:
+        if self._least is None:
             # A tested kernel's diagonal may have been raised, which would tell equal rows apart.
             plain = self.declaration.unchecked if self.spec.gram else self.spec
-            self._floor = witness.find_floor(plain, self.limits)
-            witness.require_enough(self.spec, self.budget, self._floor)
+            self._least = least_hinge(plain, self.limits)
+            witness.require_enough(self.spec, self.budget, self._least)
 
     def _overspend(self, C: float) -> float:
         if C not in self._trials:
@@ -147,22 +153,19 @@ class BudgetSearch:
 
     def _trial(self, C: float) -> Trial:
         """Solve accurately enough to know on which side of the budget C is, or else to finish."""
-        soft, tol = bounds.soft_margin(self.spec, C), max(min(self.limits.tol, 1e-4), _FINEST)
-        near = min(self._trials.values(), key=lambda t: abs(math.log(t.C / C)), default=None)
-        start = near.verdict.point if near and 0.5 < near.C / C < 2 else None
+        soft, tol = soft_margin(self.spec, C), max(min(self.limits.tol, ROUGHEST), FINEST)
+        start = nearest_start({t.C: t.verdict.point for t in self._trials.values()}, C)
         verdict = None
         while True:
             found, route = self._solve(soft, tol, start)
             verdict = verdict.joined(found) if verdict else found
             start, known = verdict.point, verdict.certificate
-            fit = bounds.measure(self.spec, start.w, start.b)
-            # A gap g leaves w within sqrt(2g), and so C H within g + ‖w‖ sqrt(2g).
+            fit = measure(self.spec, start.w, start.b)
             miss = C * abs(fit.spent - self.budget)
-            decisive = min(miss, miss * (miss / (fit.objective or math.inf)) / 8 or miss) / 4
-            needed = max(self.limits.tol * fit.objective / 4, decisive) / known.upper
-            if known.gap <= needed or not found.certificate.certified or tol == _FINEST:
+            needed = needed_gap(miss, 2 * fit.objective, self.limits.tol / 4) / known.upper
+            if known.gap <= needed or not found.certificate.certified or tol == FINEST:
                 break
-            tol = max(min(needed, tol) / 2, _FINEST)
+            tol = max(min(needed, tol) / 2, FINEST)
         self._failures += not known.gap <= needed
         return Trial(C, verdict, fit, bounds.lower_bound(known.lower, C, self.budget), route)
 
@@ -170,7 +173,7 @@ class BudgetSearch:
         limits = replace(self.limits, tol=tol)
         if limits.max_iter:
             limits = replace(limits, max_iter=max(limits.max_iter - self.monitor.iterations, 1))
-        if self.request.solver != "first_order" and bounds.is_small(spec):
+        if self.request.solver != "first_order" and is_small(spec):
             start = None  # "auto" then stays with CVXPY, whose answers are polished
         elif start:
             start = replace(start, estimate=0.0)
@@ -198,9 +201,9 @@ class BudgetSearch:
         known = self.certificate
         self.monitor.record(known)
         self.monitor.show(trial.route.solver, known.gap)
-        spare = _POLISHING_TRIALS if bounds.is_small(self.spec) and known.gap > 1e-12 else 0
+        spare = _POLISHING_TRIALS if is_small(self.spec) and known.gap > 1e-12 else 0
         done = sum(step.gap <= known.tol for step in self.monitor.history) > spare
-        hopeless = self._failures >= _MOST_FAILURES or len(self._trials) >= _MOST_TRIALS
+        hopeless = self._failures >= MOST_FAILURES or len(self._trials) >= _MOST_TRIALS
         if done or hopeless or self.stop != "stalled":
             raise _Finished
 
@@ -218,7 +221,7 @@ class BudgetSearch:
         slopes = rows.fetch(point.u) / s
         C = float(np.abs(slopes).max()) or 1.0
         point = replace(point, u=rows.split(rows.place.put(slopes / C)))
-        fit = bounds.measure(self.spec, point.w, point.b)
+        fit = measure(self.spec, point.w, point.b)
         if math.isfinite(known.upper):
             fit = self._feasible = MeasuredFit(
                 point.w, point.b, verdict.objective, known.upper, 0.0, 0.0

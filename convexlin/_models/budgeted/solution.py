@@ -8,11 +8,11 @@ from dataclasses import dataclass, field, replace
 from convexlin._base.messages import STANDARDIZE
 from convexlin._certificate.referee import Verdict
 from convexlin._certificate.upper import FEASIBILITY
-from convexlin._models.budgeted.bounds import soft_margin
 from convexlin._models.budgeted.search import BudgetSearch
 from convexlin._models.results.kkt import Condition, Optimality
 from convexlin._models.results.prices import constraint_report
 from convexlin._models.results.training import Training
+from convexlin._models.soft_margin.fits import soft_margin
 from convexlin._models.solution import Solution
 from convexlin._models.solving import Attempt
 
@@ -36,8 +36,7 @@ class BudgetSolution(Solution):
     spent: float = field(kw_only=True)
 
     def __repr__(self) -> str:
-        found = f"objective {self.objective:.10g}, {self._standing()}, by {self.solver}"
-        return f"<Solution: {found}, equivalent to C = {self.C:.6g}>"
+        return f"<Solution: {self._summary()}, equivalent to C = {self.C:.6g}>"
 
 
 @dataclass(frozen=True, eq=False)

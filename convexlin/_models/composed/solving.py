@@ -14,10 +14,10 @@ from convexlin._base.errors import InfeasibleError, NoMinimizerError, NotSeparab
 from convexlin._certificate.certificate import Certificate
 from convexlin._certificate.general.referee import Bounds, GeneralReferee
 from convexlin._certificate.referee import Referee
-from convexlin._models.composed import tuned, witnesses
-from convexlin._models.composed.problem import Composition
-from convexlin._models.composed.results import findings
+from convexlin._models.composed import tuned, witness
+from convexlin._models.composed.reading import Composition
 from convexlin._models.composed.sharpening import sharpened
+from convexlin._models.composed.solution import findings
 from convexlin._models.declaration import Declaration
 from convexlin._models.general.solving import General
 from convexlin._models.solution import Solution
@@ -76,7 +76,7 @@ class Composed:
             request = conic
         if request.solver in _TUNED and (made := self._through_tuned(request, start)):
             return made
-        with witnesses.explained(self.composition):
+        with witness.explained(self.composition):
             if request.solver in CVXPY_SOLVERS:
                 return self._through_cvxpy(request)
             run = self._run(request, start)
@@ -87,7 +87,7 @@ class Composed:
 
     def certify(self, point: PrimalDual, request: Request) -> Certificate:
         """What is not given is taken from a finer solve."""
-        with witnesses.explained(self.composition):
+        with witness.explained(self.composition):
             best = self.general.search(request).best
         assert best
         best = replace(best, referee=self._referee(request))
@@ -139,7 +139,7 @@ class Composed:
         try:
             run = replace(request, limits=limits).follow(Referee(spec, limits.tol), plan)
         except (NoMinimizerError, NotSeparableError):  # their evidence is in the other units
-            witnesses.require_minimizer(self.declaration)
+            witness.require_minimizer(self.declaration)
             return None
         assert run.best
         assert run.route
@@ -202,7 +202,7 @@ class Composed:
         self, best: Bounds, solver: str, form: str, monitor: Monitor, stop: str
     ) -> Attempt[Solution]:
         if (stop == "stalled" and not best.certificate.certified) or not best.dual.bound > 0:
-            witnesses.require_minimizer(self.declaration)
+            witness.require_minimizer(self.declaration)
         self.last = Proposal(best.primal.x, best.u)
         certificate = self._certificate(best)
         training, report = findings(self.composition, best, certificate)

@@ -1,4 +1,4 @@
-"""Σ cᵢ ℓ(zᵢ, yᵢ) as terms of a general problem. With the residual r = z - y, for labels ±1 too:
+"""A loss and a penalty as terms of a general problem. With the residual r = z - y, labels too:
 
 hinge          max(0, -y r)             ε-insensitive   max(0, r - ε) + max(0, -r - ε)
 squared hinge  max(0, -y r)²            quantile        max(-τ r, (1 - τ) r)
@@ -14,13 +14,16 @@ import numpy as np
 
 from convexlin import losses
 from convexlin._base.arrays.place import Place
+from convexlin._cvxpy.terms import joined
+from convexlin._problem.admission import own_parts
 from convexlin._problem.data import Data
 from convexlin._problem.functions import piecewise
 from convexlin._problem.functions.base import Function, Numbers
 from convexlin._problem.functions.piecewise import Piecewise
 from convexlin._problem.functions.softplus import Softplus
-from convexlin._problem.functions.wrapped import LossFunction
+from convexlin._problem.functions.wrapped import LossFunction, PenaltyFunction
 from convexlin._problem.reading.reader import DataTerm
+from convexlin.penalties.base import Penalty, summands
 
 
 def loss_terms(
@@ -54,3 +57,12 @@ def loss_terms(
     if loss.of_residual:
         return [term(LossFunction(loss, 0 * y, home), residual)]
     return [term(LossFunction(loss, y, home), shift)]
+
+
+def penalty_terms(penalty: Penalty, w: Any) -> tuple[Any, list[Any], list[DataTerm]]:
+    """The built-in parts as a CVXPY objective with its constraints, and the user's own as terms."""
+    own = own_parts(penalty)
+    spelled = [part for part in summands(penalty) if not any(part is each for each in own)]
+    objective, rules = joined(part.cvxpy_primal(w) for part in spelled)
+    zero, ones = cp.Constant(0.0), np.ones(w.size)
+    return objective, rules, [DataTerm(None, w, zero, PenaltyFunction(part), ones) for part in own]

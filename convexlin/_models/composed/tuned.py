@@ -17,7 +17,7 @@ import scipy.sparse as sp
 
 from convexlin._base.arrays.matrix import Dense, Sparse
 from convexlin._base.arrays.rows import Rows
-from convexlin._models.composed.problem import Composition
+from convexlin._models.composed.reading import Composition
 from convexlin._problem.composite import Proposal
 from convexlin._problem.functions.piecewise import Piecewise
 from convexlin._problem.spec import Spec

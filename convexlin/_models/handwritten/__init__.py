@@ -1,6 +1,6 @@
 """``problem.solve(method="convexlin")``: a problem in plain CVXPY, solved and certified.
 
-`stated` reads it as a general problem, and `agreement` checks that reading against CVXPY's own
+`model` reads it as a general problem, and `agreement` checks that reading against CVXPY's own
 values. `known` finds the fast path of a named model. `method` writes the answer back.
 """
 

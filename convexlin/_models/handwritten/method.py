@@ -12,7 +12,7 @@ import cvxpy as cp
 from convexlin._base.errors import InfeasibleError, InputError, NotSeparableError
 from convexlin._certificate.general.witness import UnboundedError
 from convexlin._cvxpy.values import set_solution, set_stats
-from convexlin._models.handwritten.stated import Stated
+from convexlin._models.handwritten.model import HandWritten
 from convexlin._models.model import Model
 
 _OF_THE_COMPILER = ("ignore_dpp", "enforce_dpp", "canon_backend")
@@ -25,10 +25,10 @@ def solve(problem: cp.Problem, solver: str | None = None, **options: Any) -> flo
     options = _options(solver, options)
     sign = -1.0 if isinstance(problem.objective, cp.Maximize) else 1.0
     try:
-        stated = Stated(problem, warm_start=warm_start)
+        model = HandWritten(problem, warm_start=warm_start)
         read = time.perf_counter()
-        solution = stated.solve(**options)
-        stated.write_back()
+        solution = model.solve(**options)
+        model.write_back()
     except (InfeasibleError, NotSeparableError, UnboundedError) as proof:
         if isinstance(proof, UnboundedError):
             set_solution(problem, cp.UNBOUNDED, -sign * math.inf, {}, {})

@@ -16,7 +16,7 @@ from convexlin._base.arrays.place import HOST, Place, follows_input
 from convexlin._base.arrays.rows import Block, Rows
 from convexlin._base.errors import InputError, NotConvexError
 from convexlin._base.messages import ErrorField
-from convexlin._models.declaration import read_X
+from convexlin._models.declaring import read_X
 from convexlin._models.results.predictor import Predictor
 from convexlin.kernels import Kernel, Linear
 from convexlin.kernels.definite import checked

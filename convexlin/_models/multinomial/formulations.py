@@ -28,7 +28,7 @@ def primal(spec: SoftmaxSpec) -> Formulation:
     loss = weighted_sum(c, cp.log_sum_exp(Z, axis=1) - cp.sum(cp.multiply(Y, Z), axis=1))
     penalty, rules = spec.penalty.cvxpy_primal(cp.vec(W, order="F"))
     objective = penalty + loss if isinstance(penalty, cp.Expression) else loss
-    rules = [*rules, *spec.sides(W, None if b is None else b[0])]
+    rules = [*rules, *spec.constraints_on(W, None if b is None else b[0])]
 
     def values() -> Values:
         intercept: Any = np.zeros(spec.k) if b is None else b.value.ravel()

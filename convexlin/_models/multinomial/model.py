@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, cast
 
 import cvxpy as cp
@@ -14,23 +15,23 @@ from convexlin._base.arrays import labels, validate
 from convexlin._base.arrays.place import HOST, Place
 from convexlin._base.arrays.rows import Block, Rows
 from convexlin._base.errors import InputError
-from convexlin._base.messages import Option
 from convexlin._certificate.certificate import Certificate
 from convexlin._certificate.general.core import MOST_VARIABLES
 from convexlin._certificate.general.referee import Bounds
 from convexlin._certificate.referee import Referee
-from convexlin._models import drawing, solving
+from convexlin._models import drawing
+from convexlin._models.advice import advice
 from convexlin._models.base import BaseModel
-from convexlin._models.composed.stated import state
-from convexlin._models.declaration import Declaration, read_C, read_X
+from convexlin._models.composed.constraints import state
+from convexlin._models.declaring import read_C, read_X
 from convexlin._models.formulas import FormulaRow, latex, lines_of
 from convexlin._models.multinomial import conic, formulations
-from convexlin._models.multinomial.fit import Softmax
 from convexlin._models.multinomial.penalty import on_every_class
 from convexlin._models.multinomial.solution import MultinomialSolution
+from convexlin._models.multinomial.solving import Softmax
 from convexlin._models.multinomial.spec import SoftmaxSpec
 from convexlin._models.paths.path import Path
-from convexlin._models.paths.tracing import path_values, with_lam
+from convexlin._models.paths.tracing import path_values, trace, with_C, with_lam
 from convexlin._models.solving import Attempt, Request
 from convexlin._models.storage.multinomial import predictors_of
 from convexlin._models.verify import Report
@@ -162,22 +163,12 @@ class Multinomial(BaseModel[MultinomialSolution]):
         The path's ``w`` is shaped (values, features, classes).
         """
         options = form, tol, device, max_iter, time_limit, memory, seed, progress, strict
-        request, spec = Request.of(solver, *options, known=self._SOLVERS), self._spec
-        declared = Declaration(spec.rows, None, spec, None, False, None, None, self._names)
-        penalty = self._penalty or spec.penalty
-        name, values = path_values(
-            declared, None if penalty == Norms() else penalty, repr(self), C, lam
-        )
-        solutions, start = dict[float, Any](), None
+        request = Request.of(solver, *options, known=self._SOLVERS)
+        declared = self._penalty or self._spec.penalty
+        penalty = None if declared == Norms() else declared
+        parameter, values = path_values(C, lam, repr(self), self._spec.loss, penalty, None)
         with self._working(request):
-            # The most penalized end is the easiest, and the sparsest.
-            for value in sorted(set(values.tolist()), reverse=name == "lam"):
-                request.limits.cut_short.clear()  # max_iter is for each point
-                made, best = self._attempt_on(self._changed(name, value), request, start)
-                prefix = "At " + Option(name, value, "{:g}") + ": "
-                solutions[value] = solving.raise_if_uncertified(made, request.strict, prefix=prefix)
-                start = Proposal(best.primal.x, best.u)
-        return Path(name, values, tuple(solutions[value] for value in values.tolist()))
+            return trace(parameter, values, partial(self._along, parameter, request), request)
 
     def report(self, path: str | os.PathLike[str], **options: Any) -> Report:
         """Verify the model, and write the formulas and tables as one HTML page."""
@@ -186,6 +177,15 @@ class Multinomial(BaseModel[MultinomialSolution]):
     def _repr_latex_(self) -> str | None:
         """Writing the problems out copies X, so a large model shows its repr."""
         return None if conic.obstacle(self._spec) else latex(formulas_of(self))
+
+    def _along(
+        self, parameter: str, request: Request, order: list[float]
+    ) -> Iterator[Attempt[MultinomialSolution]]:
+        start = None
+        for value in order:
+            made, best = self._attempt_on(self._changed(parameter, value), request, start)
+            yield made
+            start = Proposal(best.primal.x, best.u)
 
     def _changed(self, name: str, value: float) -> SoftmaxSpec:
         spec = self._spec
@@ -197,9 +197,8 @@ class Multinomial(BaseModel[MultinomialSolution]):
                 "This model was pickled without its C. Declare it again, or pass lam=.",
                 argument="C",
             )
+        rows = with_C(spec.rows, C, value)
         with self._home.current():
-            rows = spec.rows.transformed(lambda block: block._replace(c=block.c / C * value))
-            rows.columns = spec.rows.columns
             validate.check_columns(rows, self._names)
         return replace(spec, rows=rows)
 
@@ -243,8 +242,8 @@ class Multinomial(BaseModel[MultinomialSolution]):
     def __repr__(self) -> str:
         spec, penalty = self._spec, self._penalty or self._spec.penalty
         shown = f"{spec.rows.n:,} x {spec.rows.d:,}, {spec.k} classes, penalty={penalty!r}"
-        sides = f", constraints={list(spec.constraints)!r}" if spec.constraints else ""
-        return f"Multinomial({shown}{sides})"
+        limits = f", constraints={list(spec.constraints)!r}" if spec.constraints else ""
+        return f"Multinomial({shown}{limits})"
 
 
 def labels_of(model: Multinomial) -> tuple[np.ndarray, tuple[Hashable, ...] | None]:
@@ -298,4 +297,4 @@ def _advice(spec: SoftmaxSpec, solution: MultinomialSolution, run: Run[Any]) -> 
         return solution.certificate.reason
     if not (admission.own_parts(spec.penalty) or admission.is_built_in(spec.penalty)):
         spec = replace(spec, penalty=_STANDARD)  # so that no conjugate of the user's is blamed
-    return solving.advice(Referee(spec, solution.certificate.tol), replace(run, best=None))
+    return advice(Referee(spec, solution.certificate.tol), replace(run, best=None))

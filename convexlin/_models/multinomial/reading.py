@@ -11,20 +11,17 @@ import scipy.sparse as sp
 
 from convexlin._base.arrays.backend import to_host
 from convexlin._cvxpy.copies import other_variables
-from convexlin._cvxpy.terms import joined
 from convexlin._models.composed.auxiliary import auxiliary_values
+from convexlin._models.composed.terms import penalty_terms
 from convexlin._models.multinomial.spec import SoftmaxSpec
-from convexlin._problem.admission import own_parts
 from convexlin._problem.ball import Ball
 from convexlin._problem.data import Data
 from convexlin._problem.functions.base import Numbers
 from convexlin._problem.functions.log_sum_exp import LogSumExp
-from convexlin._problem.functions.wrapped import PenaltyFunction
 from convexlin._problem.reading.builder import RowSpan
 from convexlin._problem.reading.expression import Expression
 from convexlin._problem.reading.linear import data_times, numbered
 from convexlin._problem.reading.reader import DataTerm, Reading
-from convexlin.penalties.base import summands
 
 
 class SoftmaxReading(Reading):
@@ -34,19 +31,15 @@ class SoftmaxReading(Reading):
         self.spec, d, k = spec, spec.rows.d, spec.k
         self.W = cp.Variable((d, k), name="W")
         self.b = cp.Variable(k, name="b") if spec.intercept else None
-        columns, own = cp.vec(self.W, order="F"), own_parts(spec.penalty)
-        spelled = [part for part in summands(spec.penalty) if not any(part is p for p in own)]
-        penalty, rules = joined(part.cvxpy_primal(columns) for part in spelled)
-        others = [
-            DataTerm(None, columns, cp.Constant(0.0), PenaltyFunction(part), np.ones(d * k))
-            for part in own
-        ]
-        self.sides = spec.sides(self.W, self.b)
-        self.auxiliary = other_variables(self.sides, self.W, self.b)
+        penalty, rules, others = penalty_terms(spec.penalty, cp.vec(self.W, order="F"))
+        self.constraints = spec.constraints_on(self.W, self.b)
+        self.auxiliary = other_variables(self.constraints, self.W, self.b)
         shift = cp.Constant(np.zeros(k)) if self.b is None else self.b
         weights = to_host(spec.rows.whole.c)
         loss = DataTerm(Data(spec.rows), self.W, shift, LogSumExp(k - 1), weights)
-        super().__init__(cp.Problem(cp.Minimize(penalty), [*rules, *self.sides]), [loss, *others])
+        super().__init__(
+            cp.Problem(cp.Minimize(penalty), [*rules, *self.constraints]), [loss, *others]
+        )
         found = self.values(np.arange(self.problem.n, dtype=float))
         self.places = np.vstack([found[v] for v in (self.W, self.b) if v is not None]).astype(int)
 
@@ -63,7 +56,7 @@ class SoftmaxReading(Reading):
     def point_of(self, W: Numbers, b: Numbers, auxiliary: list[Numbers] | None = None) -> Numbers:
         """Without the values of the constraints' ``auxiliary`` variables, some are searched for."""
         if auxiliary is None:
-            auxiliary = auxiliary_values(self.spec.sides, W, b) if self.auxiliary else []
+            auxiliary = auxiliary_values(self.spec.constraints_on, W, b) if self.auxiliary else []
         values = dict(zip(self.auxiliary, auxiliary, strict=True))
         return self.point({self.W: W, self.b: b, **values})
 

@@ -65,7 +65,7 @@ class SoftmaxReferee(GeneralReferee):
             (reading.W, slice(spec.rows.d)),
             (reading.b, slice(spec.rows.d, None)),
         ):
-            if any(variable is v for side in reading.sides for v in side.variables()):
+            if any(variable is v for rule in reading.constraints for v in rule.variables()):
                 free[rows] = False
         self._free = reading.places[free]
         """The rows of W and b to which any number may be added."""

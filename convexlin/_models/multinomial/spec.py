@@ -31,7 +31,7 @@ class SoftmaxSpec(Spec):
     k: int = 2
     constraints: tuple[Callable[[Any, Any], Any], ...] = ()
 
-    def sides(self, W: Any, b: Any) -> list[Any]:
+    def constraints_on(self, W: Any, b: Any) -> list[Any]:
         """``b`` is None without an intercept."""
         b = cp.Constant(np.zeros(self.k)) if b is None else b
         return with_new_variables([rule(W, b) for rule in self.constraints], W, b)

@@ -12,7 +12,7 @@ from typing import Any
 import cvxpy as cp
 
 from convexlin._cvxpy.terms import Terms, named, weighted_sum
-from convexlin._models.budgeted.formulation import sample_weights
+from convexlin._models.soft_margin.formulation import sample_weights
 from convexlin.losses import Hinge
 
 

@@ -12,8 +12,8 @@ from convexlin._base.arrays.backend import to_host
 from convexlin._certificate.certificate import Certificate
 from convexlin._certificate.nu import NuReferee
 from convexlin._certificate.recovery import best_intercept
-from convexlin._models.budgeted.bounds import measure
 from convexlin._models.judging import with_lower_bound
+from convexlin._models.soft_margin.fits import measure
 from convexlin._problem.nu import NuPoint
 from convexlin._problem.spec import PrimalDual
 from convexlin._solvers.loop import Run

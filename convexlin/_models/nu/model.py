@@ -15,15 +15,14 @@ from convexlin._base.arrays.place import Place
 from convexlin._base.errors import InputError
 from convexlin._certificate.certificate import Certificate
 from convexlin._certificate.nu import NuReferee
-from convexlin._models import judging
-from convexlin._models.budgeted.witness import find_floor
-from convexlin._models.declaration import read_X
+from convexlin._models.declaring import read_X
 from convexlin._models.model import Model
 from convexlin._models.named import KernelLike
 from convexlin._models.nu import search, witness
 from convexlin._models.nu.formulation import NuHinge, OneClassHinge
 from convexlin._models.nu.judging import judge
 from convexlin._models.nu.solution import NuSolution, attempt_of
+from convexlin._models.soft_margin.least_hinge import least_hinge
 from convexlin._models.solving import Attempt, Request
 from convexlin._problem.nu import NuSpec
 from convexlin._problem.spec import PrimalDual, Spec
@@ -137,10 +136,10 @@ class NuModel(Model):
 
         def require_margin() -> None:
             # A tested kernel's diagonal may have been raised, which would tell equal rows apart.
-            floor = find_floor(declared.unchecked if spec.gram else spec, request.limits)
-            floor = floor._replace(alpha=declared.expand(floor.alpha))
+            hinge = least_hinge(declared.unchecked if spec.gram else spec, request.limits)
+            hinge = hinge._replace(alpha=declared.expand(hinge.alpha))
             most = witness.largest_nu(problem.s, problem.groups)
-            witness.require_margin(self.nu, self._hinge.weight, most, floor, spec.intercept)
+            witness.require_margin(self.nu, self._hinge.weight, most, hinge, spec.intercept)
 
         return NuReferee(problem, request.limits.tol, require_margin)
 
@@ -153,7 +152,9 @@ class NuModel(Model):
 
 
 class OneClassModel(NuModel):
-    """What `one_class_svm` returns. In `certify`, ``b`` is -ρ, as it is in the solution.
+    """What `one_class_svm` returns.
+
+    In `certify`, ``b`` is -ρ, as it is in the solution. Without it, the best ρ is taken.
 
     >>> one_class_svm([[1], [2], [3], [4]], nu=3 / 8).certify([2.0], -4.0).certified
     True
@@ -175,23 +176,6 @@ class OneClassModel(NuModel):
     def intercept(self) -> bool:
         """True, since the score has the constant -ρ."""
         return True
-
-    def certify(
-        self,
-        w: Any = None,
-        b: Any = None,
-        *,
-        alpha: Any = None,
-        dual_coef: Any = None,
-        tol: float = 1e-6,
-    ) -> Certificate:
-        """As `Model.certify`. ``b`` is -ρ, and without it the best ρ is taken."""
-        request = Request.of(tol=tol)
-        with self._working(request):
-            spec = self._placed(request)
-            with_b = replace(spec, intercept=True)
-            point = judging.read_point(self._declaration, with_b, w, b, alpha, dual_coef)
-            return self._certify(spec, point, request)
 
 
 def _require_local(X: Any) -> None:

@@ -17,7 +17,16 @@ import numpy as np
 from convexlin._base.arrays.backend import EPS
 from convexlin._certificate.nu import NuReferee
 from convexlin._certificate.referee import Referee, Verdict
-from convexlin._models.budgeted import bounds
+from convexlin._models.soft_margin.fits import is_small, soft_margin
+from convexlin._models.soft_margin.trials import (
+    FINEST,
+    MOST_FAILURES,
+    ROUGHEST,
+    STRIDE,
+    nearest_start,
+    needed_gap,
+    typical_square,
+)
 from convexlin._models.solving import Request
 from convexlin._problem.boxes import Boxes
 from convexlin._problem.nu import NuSpec
@@ -29,9 +38,7 @@ from convexlin._solvers.progress import Monitor
 from convexlin._solvers.routes import plan, route
 from convexlin.kernels.stored import StoredRows
 
-_STRIDE, _MOST_TRIALS, _MOST_FAILURES = 8.0, 60, 4
-_ROUGHEST, _FINEST = 1e-4, 1e-13
-"""The range of the relative gaps that a soft margin is asked for."""
+_MOST_TRIALS = 60
 _THIN = 1e-5
 """Of a kernel's typical entry. Below this ρ, a trial that fails has run out of float64's digits."""
 _EXACT = 1e-10
@@ -71,11 +78,10 @@ def _points(
 ) -> Iterator[PrimalDual]:
     if outlook.hopeless:
         return
-    spec, small = referee.spec, bounds.is_small(referee.spec)
+    spec, small = referee.spec, is_small(referee.spec)
     if inner.solver == "coordinate" and (point := _by_smo(referee.problem, limits)):
         yield point
-    variance = np.sum(spec.rows.columns.deviation(spec.intercept) ** 2)
-    size = spec.gram.typical if spec.gram else float(variance) or 1.0
+    size = typical_square(spec)
     rho, tol = referee.problem.total * size / math.sqrt(spec.rows.n), limits.tol / 8
     trials: list[_Trial] = []
     while True:
@@ -84,7 +90,7 @@ def _points(
         outlook.hopeless = too_wide and (not trial.accurate or rho * limits.tol < EPS * size)
         rho = _next_rho(trials)
         failures = sum(not each.accurate for each in trials)
-        last = limits.expired or failures >= _MOST_FAILURES or len(trials) >= _MOST_TRIALS
+        last = limits.expired or failures >= MOST_FAILURES or len(trials) >= _MOST_TRIALS
         repeated = any(math.isclose(rho, each.rho, rel_tol=4 * EPS) for each in trials)
         if _levelled_off(trials):
             referee.certify(trial.point())
@@ -127,10 +133,9 @@ def _trial(
     limits: SolverLimits,
 ) -> _Trial:
     """Solve accurately enough to know on which side of the root ρ is, or else to finish."""
-    problem, soft = referee.problem, bounds.soft_margin(referee.spec, 1 / rho)
-    near = min(earlier, key=lambda each: abs(math.log(each.rho / rho)), default=None)
-    start = near.verdict.point if near and 0.5 < near.rho / rho < 2 else None
-    gap = max(min(limits.tol, _ROUGHEST) if bounds.is_small(soft) else _ROUGHEST, _FINEST)
+    problem, soft = referee.problem, soft_margin(referee.spec, 1 / rho)
+    start = nearest_start({each.rho: each.verdict.point for each in earlier}, rho)
+    gap = max(min(limits.tol, ROUGHEST) if is_small(soft) else ROUGHEST, FINEST)
     while True:
         own, guide = replace(limits, tol=gap), start and replace(start, estimate=0.0)
         run = Run(Referee(soft, gap), Monitor(own))
@@ -140,13 +145,11 @@ def _trial(
         start, known = verdict.point, verdict.certificate
         assert start.u
         total = float(problem.s @ np.abs(soft.rows.fetch(start.u)))
-        # A gap g leaves w within sqrt(2g), and so the soft margin's Σ α within g + ‖w‖ sqrt(2g).
-        miss, norm = abs(total - problem.total) / rho, 2 * abs(total / rho - known.lower)
-        decisive = min(miss, miss * (miss / (norm or math.inf)) / 4 or miss) / 4
-        needed = max(tol * norm / 2, decisive) / known.upper
-        if known.gap <= needed or not known.certified or gap == _FINEST:
+        miss, square = abs(total - problem.total) / rho, 2 * abs(total / rho - known.lower)
+        needed = needed_gap(miss, square, tol) / known.upper
+        if known.gap <= needed or not known.certified or gap == FINEST:
             return _Trial(rho, verdict, total / problem.total - 1, known.gap <= needed)
-        gap = max(min(needed, gap) / 2, _FINEST)
+        gap = max(min(needed, gap) / 2, FINEST)
 
 
 def _next_rho(trials: list[_Trial]) -> float:
@@ -162,7 +165,7 @@ def _next_rho(trials: list[_Trial]) -> float:
         return secant if gaining and below < secant < above else math.sqrt(below * above)
     if len(trials) == 1:  # as if Σ α grew like the square root of ρ
         secant = last.rho / max(1 + last.miss, EPS) ** 2
-    stride = _STRIDE**2 if _levelled_off(trials) else _STRIDE
+    stride = STRIDE**2 if _levelled_off(trials) else STRIDE
     low, high = (below, below * stride) if below else (above / stride, above)
     return secant if low < secant <= high else high if below else low
 

@@ -14,11 +14,11 @@ import numpy as np
 from convexlin._base.arrays.backend import Array
 from convexlin._base.messages import STANDARDIZE, Option
 from convexlin._certificate.referee import Verdict
-from convexlin._models.budgeted.bounds import soft_margin
 from convexlin._models.declaration import Declaration
 from convexlin._models.results.kkt import Condition, Optimality
 from convexlin._models.results.prices import ConstraintReport
 from convexlin._models.results.training import Training
+from convexlin._models.soft_margin.fits import soft_margin
 from convexlin._models.solution import Solution
 from convexlin._models.solving import Attempt
 from convexlin._problem.nu import NuPoint, NuSpec
@@ -45,8 +45,7 @@ class NuSolution(Solution):
     rho: float = field(kw_only=True)
 
     def __repr__(self) -> str:
-        found = f"objective {self.objective:.10g}, {self._standing()}, by {self.solver}"
-        return f"<Solution: {found}, rho = {self.rho:.6g}>"
+        return f"<Solution: {self._summary()}, rho = {self.rho:.6g}>"
 
 
 class Outside(Hinge):

@@ -2,7 +2,7 @@
 
 Above: each class must hold multipliers α ≤ s that sum to T / 2, or the dual has no feasible point.
 Below: w = 0 exactly if some feasible α has Σ αᵢ yᵢ φ(xᵢ) = 0. The largest sum of such an α is the
-least total hinge loss, which `budgeted/witness.py` bounds. Any smaller sum has a multiple of it.
+least total hinge loss, which a `LeastHinge` bounds. Any smaller sum has a multiple of it.
 """
 
 from __future__ import annotations
@@ -16,7 +16,7 @@ import numpy as np
 from convexlin._base.arrays.backend import FORMULA_ERROR
 from convexlin._base.errors import InfeasibleError, InputError
 from convexlin._base.messages import ErrorField, Message, Option
-from convexlin._models.budgeted.witness import Floor
+from convexlin._models.soft_margin.least_hinge import LeastHinge
 
 _TIED = 1e-9
 """A ν within this share of the least one has a w that is too short for float64 to find."""
@@ -60,11 +60,13 @@ def feasible_nu(nu: float, weight: float, s: np.ndarray, groups: Sequence[np.nda
     return nu
 
 
-def require_margin(nu: float, weight: float, most: float, floor: Floor, two_classes: bool) -> None:
-    """``floor`` holds one α for each of the user's rows."""
-    if not (least := floor.lower / weight) >= nu * (1 - _TIED):
+def require_margin(
+    nu: float, weight: float, most: float, hinge: LeastHinge, two_classes: bool
+) -> None:
+    """``hinge`` holds one α for each of the user's rows."""
+    if not (least := hinge.lower / weight) >= nu * (1 - _TIED):
         return
-    tight = floor.upper <= floor.lower * (1 + 1e-6)
+    tight = hinge.upper <= hinge.lower * (1 + 1e-6)
     if least < most * (1 - _TIED):
         remedy = f"Choose a nu {'between that and' if tight else 'nearer to'} {most:.6g}"
     elif two_classes:
@@ -74,11 +76,11 @@ def require_margin(nu: float, weight: float, most: float, floor: Floor, two_clas
     meeting = "the two classes have a weighted mean in common"
     if not two_classes:
         meeting = "a weighted mean of the rows is the origin"
-    notes = Message(*(" This assumes that " + each + "." for each in floor.assumptions))
+    notes = Message(*(" This assumes that " + each + "." for each in hinge.assumptions))
     raise NuTooSmallError(
         Option("nu", nu, "{:.12g}") + f" is so small that w = 0, and there is no margin: {meeting} "
         "(" + ErrorField("alpha") + f" is the proof). That holds for every nu up to {least:.9g}. "
         f"{remedy}." + notes,
         least=least,
-        alpha=floor.alpha * min(nu / least, 1.0),
+        alpha=hinge.alpha * min(nu / least, 1.0),
     )

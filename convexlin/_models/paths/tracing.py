@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cache
 from typing import Any
@@ -15,31 +15,44 @@ from convexlin._base.arrays.rows import Rows
 from convexlin._base.errors import InputError
 from convexlin._base.messages import Option
 from convexlin._models import solving
-from convexlin._models.declaration import Declaration, read_C
+from convexlin._models.declaration import Declaration
+from convexlin._models.declaring import read_C
 from convexlin._models.paths.batched import batch_attempt, batch_verdicts
 from convexlin._models.paths.path import Path
 from convexlin._models.solution import Solution
 from convexlin._models.solving import Attempt, Request
 from convexlin._problem.spec import Spec
 from convexlin._solvers.paths.continuation import Continuation
-from convexlin.kernels import Precomputed
+from convexlin.kernels import Kernel, Precomputed
+from convexlin.losses import Loss
 from convexlin.penalties import L1, L2, Fused, Group, Penalty
 
 
 def trace(
-    declaration: Declaration, C: float, parameter: str, values: np.ndarray, request: Request
+    parameter: str,
+    values: np.ndarray,
+    solve: Callable[[list[float]], Iterator[Attempt[Any]]],
+    request: Request,
 ) -> Path:
-    """``C`` is the declared one, which the rows' weights hold."""
+    """``solve`` is given the distinct values in order, and makes an attempt for each in turn."""
     # The most penalized end is the easiest, and the sparsest.
     order = sorted(set(values.tolist()), reverse=parameter == "lam")
-    attempts = _composed_attempts if declaration.composed else _attempts
     solutions = {}
-    for value, made in zip(order, attempts(declaration, C, parameter, order, request), strict=True):
+    for value, made in zip(order, solve(order), strict=True):
         prefix = "At " + Option(parameter, value, "{:g}") + ": "
         solutions[value] = solving.raise_if_uncertified(
             made, request.strict, prefix=prefix, stacklevel=4
         )
+        request.limits.cut_short.clear()  # max_iter is for each point
     return Path(parameter, values, tuple(solutions[value] for value in values.tolist()))
+
+
+def attempts(
+    declaration: Declaration, C: float, parameter: str, request: Request, order: list[float]
+) -> Iterator[Attempt[Solution]]:
+    """Those of a `Model`. ``C`` is the declared one, which the rows' weights hold."""
+    solve = _composed_attempts if declaration.composed else _attempts
+    return solve(declaration, C, parameter, order, request)
 
 
 def _composed_attempts(
@@ -51,7 +64,6 @@ def _composed_attempts(
     for value in order:
         with declaration.rows.place.current():
             composed = Composed(_changed(declaration, C, declaration.spec, parameter, value)[0])
-        request.limits.cut_short.clear()  # max_iter is for each point
         yield composed.attempt(request, start)
         start = composed.last
 
@@ -76,7 +88,6 @@ def _attempts(
         weight = value
         if parameter == "lam":
             weight = 1 / value if value else math.inf
-        limits.cut_short.clear()  # max_iter is for each point
         if verdict:
             made = batch_attempt(declared, home, verdict, request)
         else:
@@ -88,15 +99,14 @@ def _attempts(
 
 
 def path_values(
-    declaration: Declaration, penalty: Penalty | None, title: str, C: Any, lam: Any
+    C: Any, lam: Any, title: str, loss: Loss, penalty: Penalty | None, kernel: Kernel | None
 ) -> tuple[str, np.ndarray]:
     """Which of the two varies, and its checked values. ``title`` names the model."""
-    hard = declaration.unchecked.loss.hard
     if (C is None) == (lam is None):
         raise InputError("A path varies one thing: pass either C=[...] or lam=[...].", argument="C")
     name, given = ("C", C) if lam is None else ("lam", lam)
-    if hard or penalty is None:
-        remedy = "Use soft_margin_svm" if hard else "Add a penalty, such as L2(0.5)"
+    if loss.hard or penalty is None:
+        remedy = "Use soft_margin_svm" if loss.hard else "Add a penalty, such as L2(0.5)"
         raise InputError(
             f"{name} weighs a loss against a penalty, so it does not change the solution of "
             f"{title}. {remedy}.",
@@ -119,7 +129,7 @@ def path_values(
         )
     if name == "C":
         return name, np.array([read_C(value) for value in listed])
-    closed = "]" if declaration.kernel else "[]"
+    closed = "]" if kernel else "[]"
     return name, np.array([validate.number(v, name, high=1e100, closed=closed) for v in listed])
 
 
@@ -129,6 +139,14 @@ def with_lam(penalty: Penalty, lam: float) -> Penalty:
     if isinstance(penalty, Fused):
         return Fused(lam, penalty.features)
     return L1(lam) if isinstance(penalty, L1) else L2(lam)
+
+
+def with_C(rows: Rows, declared: float, C: float) -> Rows:
+    """Rows whose weights hold the ``declared`` C, at another."""
+    with rows.place.current():
+        changed = rows.transformed(lambda block: block._replace(c=block.c / declared * C))
+        changed.columns = rows.columns
+    return changed
 
 
 def _changed(
@@ -141,13 +159,7 @@ def _changed(
         declaration = replace(declaration, unchecked=replace(unchecked, penalty=penalty))
         return declaration, replace(spec, penalty=penalty)
 
-    @cache  # the three sets of rows are usually one
-    def weighed(rows: Rows) -> Rows:
-        with rows.place.current():
-            changed = rows.transformed(lambda block: block._replace(c=block.c / C * value))
-            changed.columns = rows.columns
-        return changed
-
+    weighed = cache(lambda rows: with_C(rows, C, value))  # the three sets of rows are usually one
     with spec.rows.place.current():
         validate.check_columns(weighed(spec.rows), declaration.names)
     unchecked = replace(unchecked, rows=weighed(unchecked.rows))

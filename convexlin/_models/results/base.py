@@ -27,9 +27,11 @@ class BaseSolution:
         gap = self._EXACT if bounds.exact_fit else f"gap {bounds.gap:.1e}"
         return f"{gap}, {'certified' if bounds.certified else 'NOT certified'}"
 
+    def _summary(self) -> str:
+        return f"objective {self.objective:.10g}, {self._standing()}, by {self.solver}"
+
     def __repr__(self) -> str:
-        name = type(self).__name__
-        return f"<{name}: objective {self.objective:.10g}, {self._standing()}, by {self.solver}>"
+        return f"<{type(self).__name__}: {self._summary()}>"
 
     def _repr_html_(self) -> str:
         return f"<p><code>{escape(repr(self))}</code></p>{self.certificate._repr_html_()}"

@@ -53,6 +53,8 @@ def write_record(
     for name in _OPTIONAL_BOUNDS:
         if value := getattr(solution.certificate, name):
             bounds[name] = write_number(value)
+    if reason := solution.certificate.reason:
+        bounds["reason"] = reason
     return {
         "objective": write_number(solution.objective),
         "certificate": {**bounds, "assumptions": solution.certificate.assumptions},
@@ -73,10 +75,11 @@ def read_record(archive: Archive) -> tuple[Any, ...]:
     bounds: dict[str, Any] = {name: float(header["certificate"][name]) for name in _BOUNDS}
     bounds |= {name: float(header["certificate"].get(name, 0.0)) for name in _OPTIONAL_BOUNDS}
     assumptions = tuple(map(str, header["certificate"]["assumptions"]))
+    reason = str(header["certificate"].get("reason", ""))
     steps = archive.array("history", "f", None, 5).tolist()
     return (
         float(header["objective"]),
-        Certificate(**bounds, assumptions=assumptions),
+        Certificate(**bounds, assumptions=assumptions, reason=reason),
         str(header["solver"]),
         str(header["form"]),
         tuple(Step(int(iteration), *rest) for iteration, *rest in steps),

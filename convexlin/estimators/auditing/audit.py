@@ -17,7 +17,7 @@ from convexlin import estimators
 from convexlin._base.arrays import validate
 from convexlin._base.assumptions import Assumed, Assumption
 from convexlin._base.errors import InputError
-from convexlin._models.handwritten.stated import Stated
+from convexlin._models.handwritten.model import HandWritten
 from convexlin.estimators import FitCertificate, conventions, svm_conventions
 from convexlin.estimators.auditing import judges, svm_judges
 
@@ -79,7 +79,7 @@ def certify(
             raise InputError(
                 "A CVXPY problem holds its own data: call certify(problem, tol=...).", argument="X"
             )
-        return Stated(estimator).certify(tol)
+        return HandWritten(estimator).certify(tol)
     if X is not None and y is None and _has_no_targets(estimator):
         y = np.ones(X.shape[0] if hasattr(X, "shape") else len(X))
     if X is None or y is None:

@@ -12,7 +12,7 @@ import numpy as np
 
 from convexlin._base.errors import InputError
 from convexlin._certificate.certificate import Certificate
-from convexlin._models.handwritten.stated import Stated
+from convexlin._models.handwritten.model import HandWritten
 from convexlin._problem.batch import Start
 from convexlin.estimators.fitting import models
 from convexlin.estimators.fitting.options import Options
@@ -51,7 +51,7 @@ def certify(
     """The bounds of coefficients from anywhere."""
     stated = problem(recipe, X, codes, weights)
     stated.var_dict["W"].value = _variable(recipe, *point)
-    return Stated(stated).certify(tol)
+    return HandWritten(stated).certify(tol)
 
 
 def _variable(recipe: Recipe, coef: np.ndarray, intercept: Any) -> np.ndarray:

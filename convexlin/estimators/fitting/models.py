@@ -13,7 +13,7 @@ from convexlin._base.arrays import validate
 from convexlin._base.errors import InfeasibleError, NoMinimizerError
 from convexlin._certificate.certificate import Certificate
 from convexlin._models.base import best_effort
-from convexlin._models.handwritten.stated import Stated
+from convexlin._models.handwritten.model import HandWritten
 from convexlin.estimators.fitting.options import Options
 from convexlin.estimators.fitting.part import Part
 from convexlin.estimators.recipe import Placed, Recipe
@@ -56,7 +56,7 @@ def solve(model: Any, options: Options) -> tuple[Any, str | None]:
 
 def solve_in_place(problem: cp.Problem, options: Options) -> tuple[Any, str | None]:
     """The same for a CVXPY problem, whose variables get the values."""
-    model = Stated(problem)
+    model = HandWritten(problem)
     found = solve(model, options)
     model.write_back()
     return found

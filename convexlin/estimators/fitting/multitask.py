@@ -15,7 +15,7 @@ import scipy.sparse as sp
 
 from convexlin._certificate.batch.referee import bounds
 from convexlin._certificate.certificate import Certificate
-from convexlin._models.handwritten.stated import Stated
+from convexlin._models.handwritten.model import HandWritten
 from convexlin._problem.batch import Start
 from convexlin.estimators.fitting import batch, models
 from convexlin.estimators.fitting.options import Options
@@ -84,7 +84,7 @@ def certify(
     stated = problem(recipe, X, Y, weights)
     for variable in stated.variables():
         variable.value = W.T if variable.name() == "W" else b[None]
-    return Stated(stated).certify(tol)
+    return HandWritten(stated).certify(tol)
 
 
 def _strengths(recipe: Recipe) -> tuple[float, float]:

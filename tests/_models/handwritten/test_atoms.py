@@ -6,7 +6,7 @@ import pytest
 
 import convexlin as cl
 from convexlin._certificate.general.referee import GeneralReferee
-from convexlin._models.handwritten.stated import Stated
+from convexlin._models.handwritten.model import HandWritten
 from convexlin._models.solving import Request
 from convexlin._problem.composite import Proposal
 
@@ -53,7 +53,7 @@ def built(atom, position):
 def require_enclosure(problem):
     """At the answer, and at points and multipliers that are ever further from it."""
     optimum, rng = problem.solve("CLARABEL", **TIGHT), np.random.default_rng(1)
-    slack, stated = 2e-8 * abs(optimum), Stated(problem)
+    slack, stated = 2e-8 * abs(optimum), HandWritten(problem)
     best = stated.general.run(Request.of(tol=1e-6)).best
     assert best.certificate.certified
     referee = GeneralReferee(stated.reading.problem, 1e-6, stated.reading.sign)

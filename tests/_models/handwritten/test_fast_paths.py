@@ -7,7 +7,7 @@ from _models.handwritten.spellings import APART, N, S, T, X, Y, mul, sq, total
 
 from convexlin._models.general.wording import read
 from convexlin._models.handwritten import register
-from convexlin._models.handwritten.stated import Stated
+from convexlin._models.handwritten.model import HandWritten
 from convexlin._problem.reading import linear
 from convexlin._solvers.general.presolve import Presolved
 from convexlin._solvers.general.routes import Routes
@@ -103,7 +103,7 @@ def test_a_known_dual_needs_no_general_route(name, monkeypatch):
 )
 def test_a_near_miss_is_no_model_and_is_still_solved(problem):
     mine = problem(cp.Variable(N))
-    assert Stated(mine).general.known is None
+    assert HandWritten(mine).general.known is None
     expected = problem(cp.Variable(N)).solve(solver="CLARABEL")
     assert mine.solve(method="convexlin") == pytest.approx(expected, rel=1e-6)
 

@@ -268,3 +268,10 @@ def test_multipliers_on_a_cluster_are_gathered_only_if_few(tmp_path, monkeypatch
     for name in ("alpha", "dual_coef", "support"):
         with pytest.raises(cl.InputError, match="40 rows of a Dask array"):
             getattr(loaded, name)
+
+
+def test_the_reason_for_an_infinite_bound_is_kept(tmp_path):
+    solution = cl.ridge([[0.0], [1.0]], [0.0, 1.0]).solve()
+    bounds = cl.Certificate(0.0, np.inf, 1e-6, reason="The point is not finite.")
+    dataclasses.replace(solution, certificate=bounds).save(tmp_path / "model")
+    assert load(tmp_path / "model").certificate == bounds

@@ -12,7 +12,7 @@ from scipy.special import logsumexp, softmax
 
 import convexlin as cl
 from convexlin._models.general.solving import General
-from convexlin._models.multinomial.fit import Softmax
+from convexlin._models.multinomial.solving import Softmax
 from convexlin._models.solving import Request
 from convexlin._problem.data import Data
 from convexlin._problem.functions.base import Hessian

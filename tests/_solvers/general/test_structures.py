@@ -116,7 +116,7 @@ def test_a_tall_problem_is_solved_on_few_rows(kind, form, monkeypatch):
     )
     monkeypatch.setattr("convexlin._solvers.general.routes.NewtonSystem", None)
     cost, limits = TALL[kind](form(X), y, cp.Variable(6), cp.Variable())
-    monkeypatch.setattr("convexlin._models.handwritten.stated.recognized", lambda *_: None)
+    monkeypatch.setattr("convexlin._models.handwritten.model.recognized", lambda *_: None)
     solved(cp.Problem(cp.Minimize(cost), limits))
     assert 0 < max(heights) < n
 

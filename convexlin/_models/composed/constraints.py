@@ -66,7 +66,7 @@ class StatedConstraint:
         return self.text
 
 
-class Stated(tuple[StatedConstraint, ...]):
+class StatedConstraints(tuple[StatedConstraint, ...]):
     """All of a model's, as the formulations need them."""
 
     def on(self, w: Any, b: Any) -> list[Any]:
@@ -88,12 +88,16 @@ class Stated(tuple[StatedConstraint, ...]):
         return dual.objective.args[0], dual.constraints
 
 
-def state_all(given: Sequence[Any], d: int, intercept: bool) -> tuple[Stated, tuple[Any, ...]]:
+def state_all(
+    given: Sequence[Any], d: int, intercept: bool
+) -> tuple[StatedConstraints, tuple[Any, ...]]:
     """What the functions among a model's constraints state, alone and in its place among them."""
     every: list[Any] = []
     for each in given:
         every += [each] if isinstance(each, Constraint) else state(each, (d,), intercept)
-    return Stated(each for each in every if isinstance(each, StatedConstraint)), tuple(every)
+    return StatedConstraints(each for each in every if isinstance(each, StatedConstraint)), tuple(
+        every
+    )
 
 
 def state(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,7 +15,7 @@ from convexlin._certificate.referee import Verdict
 from convexlin._cvxpy.nodes import as_norms
 from convexlin._cvxpy.ops import Op, op
 from convexlin._cvxpy.values import dense, set_value, values_kept
-from convexlin._models.composed.problem import Composition
+from convexlin._models.composed.reading import Composition
 from convexlin._models.results.kkt import Condition
 from convexlin._models.results.prices import (
     ConstraintReport,
@@ -24,6 +25,7 @@ from convexlin._models.results.prices import (
 )
 from convexlin._models.results.training import Training
 from convexlin._problem.functions.base import Numbers
+from convexlin._problem.reading.reader import Reading
 from convexlin._problem.spec import PrimalDual
 
 
@@ -42,26 +44,19 @@ def findings(
 ) -> tuple[ComposedTraining, ConstraintReport]:
     declaration, rows = composition.declaration, composition.spec.rows
     (w, b), slopes = composition.coefficients(best.primal.x), best.dual.slopes
-    if (
-        not best.dual.bound > 0 and not certificate.certified
-    ):  # they are no better than the solver's
-        slopes = best.u / composition.reading.problem.weights.value
-    multipliers = composition.reading.dual_values(
-        composition.reading.problem.weights.value * slopes
-    )
+    weights = composition.reading.problem.weights.value
+    if not (best.dual.bound > 0 or certificate.certified):  # they are no better than the solver's
+        slopes = best.u / weights
+    multipliers = composition.reading.dual_values(weights * slopes)
     mu = composition.gather(multipliers.__getitem__)
     with rows.place.current():
         u = rows.split(rows.place.put(composition.slopes(slopes)))
     verdict = Verdict(PrimalDual(w, b, u, mu), best.primal.objective, certificate)
     conditions = _conditions(composition, best, slopes)
     objects = iter(constraint_report(declaration.system, w, mu))
-    with values_kept(composition.reading.variables):
-        for variable, value in composition.reading.values(best.primal.x).items():
-            set_value(variable, value)
-        stated = {
-            each: rule_status(repr(each), rule, multipliers[rule], np.append(w, b))
-            for each, rule in zip(declaration.stated or (), composition.stated, strict=True)
-        }
+    pairs = zip(declaration.stated or (), composition.stated, strict=True)
+    found = statuses(composition.reading, best.primal.x, pairs, multipliers, np.append(w, b))
+    stated = dict(zip(declaration.stated or (), found, strict=True))
     report = [stated[each] if each in stated else next(objects) for each in declaration.constraints]
     training = ComposedTraining(declaration, composition.spec, verdict, conditions)
     return training, ConstraintReport(report)
@@ -96,8 +91,25 @@ def _conditions(composition: Composition, best: Bounds, slopes: Numbers) -> tupl
     )
 
 
+def statuses(
+    reading: Reading,
+    x: Numbers,
+    constraints: Iterable[tuple[Any, Any]],
+    multipliers: Mapping[Any, Numbers],
+    coefficients: Numbers,
+) -> list[ConstraintStatus]:
+    """At x, of each pair of a stated constraint and its CVXPY constraint in the ``reading``."""
+    with values_kept(reading.variables):
+        for variable, value in reading.values(x).items():
+            set_value(variable, value)
+        return [
+            _status(repr(stated), rule, multipliers[rule], coefficients)
+            for stated, rule in constraints
+        ]
+
+
 @np.errstate(all="ignore")
-def rule_status(text: str, rule: Any, multipliers: Numbers, point: Numbers) -> ConstraintStatus:
+def _status(text: str, rule: Any, multipliers: Numbers, point: Numbers) -> ConstraintStatus:
     """The value is the side with the variables, or if both have some, the left less the right."""
     if op(rule) is Op.SOC:
         rule, multipliers = as_norms(rule), multipliers[:, 0]

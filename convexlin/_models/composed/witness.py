@@ -11,7 +11,7 @@ import numpy as np
 from convexlin._base.errors import InfeasibleError, NoMinimizerError, NotSeparableError
 from convexlin._base.messages import Remedy
 from convexlin._certificate.witness import detect_no_solution
-from convexlin._models.composed.problem import Composition
+from convexlin._models.composed.reading import Composition
 from convexlin._models.declaration import Declaration
 from convexlin.penalties.norms import Norms
 from convexlin.penalties.resolving import unpenalized

@@ -14,8 +14,7 @@ from convexlin._base.errors import NoMinimizerError
 from convexlin._certificate.basis import basis_of, can_factor
 from convexlin._certificate.certificate import Certificate
 from convexlin._certificate.general.referee import Bounds, GeneralReferee
-from convexlin._cvxpy.values import set_value, values_kept
-from convexlin._models.composed.results import rule_status
+from convexlin._models.composed.solution import statuses
 from convexlin._models.general import diagnosis
 from convexlin._models.general.solving import General
 from convexlin._models.multinomial import conic
@@ -106,13 +105,8 @@ class Softmax:
         reading, slopes = self.reading, best.dual.slopes
         u = self.problem.weights.value * slopes if best.dual.bound > 0 else best.u
         multipliers, x = reading.dual_values(u), best.primal.x
-        with values_kept(reading.variables):
-            for variable, value in reading.values(x).items():
-                set_value(variable, value)
-            return ConstraintReport(
-                rule_status(repr(stated), rule, multipliers[rule], x[reading.places])
-                for stated, rule in zip(self.spec.constraints, reading.sides, strict=True)
-            )
+        pairs = zip(self.spec.constraints, reading.constraints, strict=True)
+        return ConstraintReport(statuses(reading, x, pairs, multipliers, x[reading.places]))
 
     @cached_property
     def _declared(self) -> SoftmaxReading:

@@ -16,18 +16,14 @@ import scipy.sparse as sp
 from convexlin._base.arrays.backend import to_host
 from convexlin._base.arrays.rows import Vector
 from convexlin._cvxpy.copies import other_variables
-from convexlin._cvxpy.terms import joined
 from convexlin._models.composed.auxiliary import auxiliary_values
-from convexlin._models.composed.stated import unreadable
-from convexlin._models.composed.terms import loss_terms
+from convexlin._models.composed.constraints import unreadable
+from convexlin._models.composed.terms import loss_terms, penalty_terms
 from convexlin._models.declaration import Declaration
-from convexlin._problem.admission import own_parts
 from convexlin._problem.data import Data
 from convexlin._problem.formulations import side_constraints
 from convexlin._problem.functions.base import Numbers
-from convexlin._problem.functions.wrapped import PenaltyFunction
 from convexlin._problem.reading.reader import DataTerm, Reading, Unreadable
-from convexlin.penalties.base import summands
 
 
 class Composition:
@@ -50,30 +46,17 @@ class Composition:
         self.stated = declaration.stated.on(self.w, self.b) if declaration.stated else []
 
         objective, others = 0, list[DataTerm]()
-        data, coefficients = Data(rows), self.w
+        data: Data | None = Data(rows)
+        coefficients = self.w
         if fixed is None:
-            own = own_parts(spec.penalty)
-            spelled = [p for p in summands(spec.penalty) if not any(p is part for part in own)]
-            objective, rules = joined(part.cvxpy_primal(self.w) for part in spelled)
-            others = [
-                DataTerm(None, self.w, cp.Constant(0.0), PenaltyFunction(part), np.ones(rows.d))
-                for part in own
-            ]
+            objective, rules, others = penalty_terms(spec.penalty, self.w)
             limits, self.gather = side_constraints(spec, self.w)
             rules += [*limits, *self.stated]
         else:
-            coefficients = cp.Constant(self.gathered(spec.scores(fixed, 0.0)))
+            data, coefficients = None, cp.Constant(self.gathered(spec.scores(fixed, 0.0)))
             holds_b = declaration.stated and declaration.stated.has_b
             rules = [rule for rule in self.stated if holds_b and rule.variables()]
-        self._losses = loss_terms(
-            spec.loss,
-            data if fixed is None else None,
-            coefficients,
-            shift,
-            self.y,
-            self.c,
-            rows.place,
-        )
+        self._losses = loss_terms(spec.loss, data, coefficients, shift, self.y, self.c, rows.place)
         try:
             stated = cp.Problem(cp.Minimize(objective), rules)
             self.reading = Reading(stated, [*self._losses, *others])

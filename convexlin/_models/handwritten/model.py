@@ -22,6 +22,7 @@ from convexlin._models.general.solving import SOLVERS, General
 from convexlin._models.general.wording import read
 from convexlin._models.handwritten.agreement import require_agreement
 from convexlin._models.handwritten.known.route import KnownModel, recognized
+from convexlin._models.handwritten.solution import ProblemSolution
 from convexlin._models.results.base import BaseSolution
 from convexlin._models.solving import Attempt, Request
 from convexlin._models.verify import Report
@@ -36,14 +37,11 @@ from convexlin.duality import dualize
 _LAST: WeakKeyDictionary[cp.Problem, tuple[Proposal, PrimalDual | None]] = WeakKeyDictionary()
 """Each problem's last answer, and its model's, from which a solve with other parameters starts."""
 _KNOWN = "known model"
+"""The route that stands for a named model's own, while a solve lasts."""
 _ACCURACY = {
     "clarabel": {"tol_gap_abs": 1e-12, "tol_gap_rel": 1e-10, "tol_feas": 1e-10},
     "osqp": {"eps_abs": 1e-9, "eps_rel": 1e-9, "max_iter": 100_000, "polishing": False},
 }
-
-
-class ProblemSolution(BaseSolution):
-    """The answer to a problem that is no model. The values are in its variables."""
 
 
 class _WithFastPath(General):
@@ -63,7 +61,9 @@ class _WithFastPath(General):
         return [tuned] if request.solver in HOST_SOLVERS else [tuned, *routes.plan(request.solver)]
 
 
-class Stated(BaseModel[BaseSolution]):
+class HandWritten(BaseModel[BaseSolution]):
+    """Solving leaves the problem as it is, until `write_back`."""
+
     _SOLVERS = (*SOLVERS, *HOST_SOLVERS)
 
     def __init__(self, problem: cp.Problem, *, warm_start: bool = True) -> None:
@@ -116,8 +116,10 @@ class Stated(BaseModel[BaseSolution]):
         if run.certified:
             answer = Proposal(run.best.primal.x, run.best.u)
             _LAST[self.stated] = answer, known.start if known else None
-        made = self._made(run.best, run, run.route.solver, run.route.form)
-        if run.route.solver != _KNOWN or not (known and known.made):
+        if run.route.solver != _KNOWN:
+            return self._made(run.best, run, run.route.solver, run.route.form)
+        made = self._made(run.best, run, request.solver, request.form)
+        if not (known and known.made):
             return made
         tuned, ours = known.made.solution, made.solution
         if known.is_primal:
@@ -219,6 +221,6 @@ def verify(
     >>> report.status, round(report.upper, 5)
     ('verified', 4.0)
     """
-    return Stated(problem, warm_start=False).verify(
+    return HandWritten(problem, warm_start=False).verify(
         tol=tol, device=device, time_limit=time_limit, solvers=solvers, progress=progress
     )
