@@ -118,7 +118,7 @@ def _fault(primal: cp.Problem, point: Point, dual: cp.Problem) -> str | None:
         if broken := _broken(primal, conditions, _TOLERANCE):
             return f"it breaks {broken}"
         objective = primal.objective.expr
-        found = _number(objective)
+        found = tree.number(objective)
         if not _reaches(objective, found, dual, point, conditions.scales):
             return f"its objective is {found:.7g}, and the dual's value is {optimum:.7g}"
         if broken := _broken(dual, Conditions(dual), _DUAL_TOLERANCE):
@@ -136,7 +136,7 @@ def _is_optimal_within_error(primal: cp.Problem, point: Point, dual: cp.Problem)
         return False
     with _conditions_at(primal, point) as conditions:
         terms = max(_terms(conditions), _terms(Conditions(dual)))
-        found = _number(primal.objective.expr)
+        found = tree.number(primal.objective.expr)
         gap = abs(found - dual.value)
         if not gap <= _ABSOLUTE_ERROR + _RELATIVE_ERROR * terms < np.inf:
             return False
@@ -193,7 +193,7 @@ def _reaches(objective: Any, found: float, dual: cp.Problem, point: Point, scale
     for nudge in _NUDGES:
         for variable, value in point.items():
             set_value(variable, value + nudge * sizes[variable])
-        values.append(_number(objective))
+        values.append(tree.number(objective))
     least, second = np.sort(abs(np.array(values) - optimum))[:2]
     # Beside a pole the value swings without limit, which must not excuse every gap.
     swing = min(second - least, _ABSOLUTE_ERROR + _TOLERANCE * _terms(Conditions(dual)))
@@ -203,7 +203,3 @@ def _reaches(objective: Any, found: float, dual: cp.Problem, point: Point, scale
 def _terms(conditions: Conditions) -> float:
     """What the objective would be if nothing in it cancelled."""
     return conditions.scales.of(conditions.objective).item()
-
-
-def _number(objective: Any) -> float:
-    return dense(tree.value(objective)).item()

@@ -74,7 +74,10 @@ class Recentred:
             if not _solves(self.problem):
                 return np.nan
         optimum = self.problem.value
-        gap, noise = _number(self._objective) - optimum, _noise(self._objective, self._variables)
+        gap, noise = (
+            tree.number(self._objective) - optimum,
+            _noise(self._objective, self._variables),
+        )
         for constraint, rule in self._rules.items():
             if op(rule) in EQUALITIES | INEQUALITIES and rule.dual_value is not None:
                 (part,) = self._parts[constraint]
@@ -165,15 +168,11 @@ def _solves(problem: cp.Problem) -> bool:
 
 def _noise(objective: Any, variables: list[Any]) -> float:
     """How much the objective moves when the point's last digits do."""
-    here, rng, changes = _number(objective), np.random.default_rng(0), []
+    here, rng, changes = tree.number(objective), np.random.default_rng(0), []
     points = [dense(variable.value) for variable in variables]
     with values_kept(variables):
         for _ in range(4):
             for variable, point in zip(variables, points, strict=True):
                 set_value(variable, point * (1 + _ROUNDING * rng.choice([-1, 1], point.shape)))
-            changes.append(abs(_number(objective) - here))
+            changes.append(abs(tree.number(objective) - here))
     return max(changes)
-
-
-def _number(objective: Any) -> float:
-    return dense(tree.value(objective)).item()

@@ -48,7 +48,7 @@ def stationarity(
         lagrangian = lagrangian - cp.sum(cp.multiply(weight, model.moved(expr)))
     for constraint in hard:
         model.restrict(constraint)
-    here = float(np.sum(tree.value(objective)))
+    here = tree.number(objective)
     here -= sum(float(np.sum(weight * _finite(tree.value(expr)))) for expr, weight in weighted)
     length = sum(cp.sum(cp.abs(step)) for step in model.steps.values())
     search = cp.Problem(

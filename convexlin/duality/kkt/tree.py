@@ -79,6 +79,11 @@ def value(node: Any, zero: bool = False) -> Any:
         return np.full(node.shape, np.inf)
 
 
+def number(objective: Any) -> float:
+    """The `value` of an expression with one entry."""
+    return dense(value(objective)).item()
+
+
 def magnitude(node: Any, size: Callable[[Any], np.ndarray], deep: bool = True) -> Any:
     """What ``node`` would be if nothing in it cancelled, as |A||x| + |b| is for Ax + b.
 

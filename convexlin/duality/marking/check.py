@@ -6,16 +6,16 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from convexlin._base.errors import InputError
-from convexlin.duality.marking.cases import (
+from convexlin.duality.marking.data.built_in import PENALTIES, datasets, regressions
+from convexlin.duality.marking.data.cases import (
     Case,
     cases_of,
     constant_for,
     needs_constant,
     parameters_of,
 )
-from convexlin.duality.marking.datasets import PENALTIES, datasets, regressions
 from convexlin.duality.marking.exam import Exam
-from convexlin.duality.marking.problems import is_builder, is_regression
+from convexlin.duality.marking.problems.building import is_builder, is_regression
 from convexlin.duality.marking.result import DualCheck
 
 

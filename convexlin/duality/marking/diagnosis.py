@@ -16,11 +16,12 @@ from convexlin._cvxpy.nodes import largest_violation
 from convexlin._cvxpy.values import dense, set_value
 from convexlin.duality.derive.derivation import Page
 from convexlin.duality.derive.program import DualProgram
-from convexlin.duality.marking.matching import Pairing, flat, patterns
-from convexlin.duality.marking.probing import Mismatch
+from convexlin.duality.marking.pointwise.matching import Pairing, patterns
+from convexlin.duality.marking.pointwise.probing import Mismatch
+from convexlin.duality.marking.problems.maximization import Maximization
+from convexlin.duality.marking.problems.reference import flat
+from convexlin.duality.marking.problems.solving import agree, maximum
 from convexlin.duality.marking.result import shown
-from convexlin.duality.marking.solves import agree, best
-from convexlin.duality.marking.values import Maximization
 
 Point = dict[Any, np.ndarray]
 
@@ -87,14 +88,14 @@ def of_sets(
     ours = cp.hstack([pair.block.expr for pair in pairs])
     theirs = cp.hstack([pair.claimed for pair in pairs])
     if mismatch.claimed_only:
-        best(-cp.sum_squares(ours - mismatch.multipliers), [])
+        maximum(-cp.sum_squares(ours - mismatch.multipliers), [])
         paired = set(true.variables) <= set(ours.variables())
         broken = _broken(program, true) if paired else {}
         opening = "The optimal values agree here, but the claimed dual allows this point"
         reasons = [f"{opening}, which breaks {why}." for why in broken.values()]
         reasons = reasons or [f"{opening}, and the true dual does not."]
         return reasons, tuple(broken), mismatch.point
-    best(-cp.sum_squares(theirs - mismatch.multipliers), [])
+    maximum(-cp.sum_squares(theirs - mismatch.multipliers), [])
     point = {pair.variable: dense(pair.variable.value) for pair in pairs}
     paired = len(point) == len(claim.variables)
     culprits = [claim.write(c) for c, _ in _violated(claim)] if paired else []

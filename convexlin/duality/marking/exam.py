@@ -14,7 +14,7 @@ import numpy as np
 from convexlin._base.errors import InputError, NotConvexError
 from convexlin._cvxpy.values import solutions_kept, values_kept
 from convexlin.duality.marking import parameters
-from convexlin.duality.marking.cases import (
+from convexlin.duality.marking.data.cases import (
     Case,
     constant_for,
     with_other_arrays,
@@ -22,13 +22,14 @@ from convexlin.duality.marking.cases import (
     with_other_numbers,
     without_coincidences,
 )
-from convexlin.duality.marking.closer import closer_look
-from convexlin.duality.marking.credit import offset_of
-from convexlin.duality.marking.elsewhere import ENOUGH
-from convexlin.duality.marking.judge import Judge, Reference, undecided
-from convexlin.duality.marking.problems import built, is_builder, problem_of
+from convexlin.duality.marking.equal_values import beyond_the_values
+from convexlin.duality.marking.judge import Judge, undecided
+from convexlin.duality.marking.other_data import ENOUGH
+from convexlin.duality.marking.partial_credit import offset_of
+from convexlin.duality.marking.problems.building import built, is_builder, problem_of
+from convexlin.duality.marking.problems.reference import Reference
+from convexlin.duality.marking.problems.solving import agree
 from convexlin.duality.marking.result import DualCheck
-from convexlin.duality.marking.solves import agree
 
 # Beside the refuting case: enough that a second slip, hidden there by C = 1, shows.
 _CREDIT_CASES = 2
@@ -85,12 +86,15 @@ class Exam:
                 skipped += check.reasons
         if len(errors) == len(self.cases):
             raise errors[0]
-        share = f"{len(skipped)} of {len(self.cases)} cases were left out. " * (not self.is_fixed)
+        share = (
+            "" if self.is_fixed else f"{len(skipped)} of {len(self.cases)} cases were left out. "
+        )
         notes = [share + reason for reason in skipped[:1]]
         if len(skipped) > _MOST_SKIPPED * len(self.cases):
             return replace(undecided(notes[0]), trials=len(agreed))
         check = self._beyond_the_cases(agreed, dual)
-        return replace(check, reasons=(*check.reasons, *notes * check.ok), trials=len(agreed))
+        reasons = (*check.reasons, *notes) if check.ok else check.reasons
+        return replace(check, reasons=reasons, trials=len(agreed))
 
     def _beyond_the_cases(self, agreed: dict[Case, float], dual: Any) -> DualCheck:
         """The values agree in every case. Look for what those cases may have hidden."""
@@ -105,8 +109,8 @@ class Exam:
         reason = f"The optimal values agree in all {len(agreed)} cases that were compared."
         with self._judge(first, dual) as judge:
             twins = parameters.shared(judge.reference.primal, judge.claimed, by_name=self.is_fixed)
-            check, parted = closer_look(judge, on_other_data=not moved)
-        if parted:
+            check, sets_differ = beyond_the_values(judge, on_other_data=not moved)
+        if sets_differ:
             refutation, rebuilt = self._tried(with_other_arrays(first), dual)
             if refutation is not None:
                 return refutation
@@ -117,7 +121,7 @@ class Exam:
             return self._located(check, first)
         if moved:
             return DualCheck("consistent", (reason,))
-        if not check.ok and not parted and any(not agree(b, agreed[first]) for b in bounds):
+        if not check.ok and not sets_differ and any(not agree(b, agreed[first]) for b in bounds):
             reason = f"The optimal values agree here and at {len(bounds)} other parameter values."
             check = DualCheck("consistent", (reason,))
         return _with_left_out(check, twins) if check.ok and self.is_fixed else check
@@ -197,12 +201,9 @@ class Exam:
             kinds, count = kinds | again.kinds, count + 1
             if count >= _CREDIT_CASES and other in others:
                 break
-        scaled = f"{offset.factor:.4g} times " * (offset.factor != 1)
-        shifted = f" plus {sign * offset.constant:.4g}" * (offset.constant != 0)
         reasons = check.reasons
-        if scaled or shifted:
-            reason = f"It has the right maximizers: its objective is {scaled}the true one{shifted}."
-            reasons = (reasons[0], reason + " Its direction is also wrong." * offset.turned)
+        if reason := offset.in_words(sign):
+            reasons = (reasons[0], reason)
         return replace(check, reasons=reasons, off_by=tuple(sorted(kinds)))
 
     def _located(self, check: DualCheck, case: Case, judge: Judge | None = None) -> DualCheck:

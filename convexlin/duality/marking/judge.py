@@ -9,17 +9,13 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
-from convexlin._base.errors import NotConvexError
 from convexlin._cvxpy.nodes import given_name
 from convexlin._cvxpy.values import dense
-from convexlin.duality.derive.assembly import dual_program
-from convexlin.duality.derive.program import DualProgram
 from convexlin.duality.marking import diagnosis
-from convexlin.duality.marking.matching import Candidate, blocks_of
-from convexlin.duality.marking.quadratic import with_checked_matrices
+from convexlin.duality.marking.problems.maximization import Maximization, better_point
+from convexlin.duality.marking.problems.reference import Reference
+from convexlin.duality.marking.problems.solving import agree
 from convexlin.duality.marking.result import Counterexample, DualCheck
-from convexlin.duality.marking.solves import agree
-from convexlin.duality.marking.values import Maximization, better_point
 
 # A small optimum that is a difference of large terms, as in ‖y‖² − ‖y − u‖², has their error.
 _CANCELLATION = 1e-7
@@ -28,45 +24,6 @@ _CANCELLATION = 1e-7
 def undecided(reason: str) -> DualCheck:
     """An inconclusive verdict."""
     return DualCheck("inconclusive", (reason,), trials=0)
-
-
-class Reference:
-    """What is known of one primal, whoever claims its dual.
-
-    ``bound`` is its optimum as a minimization, which a claimed gain must reach, or NaN.
-    """
-
-    def __init__(self, primal: Any) -> None:
-        self.primal, indefinite = with_checked_matrices(primal)
-        if indefinite:
-            raise NotConvexError(
-                "The primal has a quadratic form whose matrix is indefinite, so it has no dual "
-                "with the same value. Check the matrix or the kernel."
-            )
-        if not self.primal.is_dcp():
-            dual_program(self.primal)  # raises, and says why
-        self.sign = 1.0 if isinstance(primal.objective, cp.Minimize) else -1.0
-        gain = Maximization.of(self.primal).optimum()
-        self.bound = math.nan if gain is None else -gain
-
-    @cached_property
-    def program(self) -> DualProgram:
-        return dual_program(self.primal)
-
-    @cached_property
-    def true(self) -> Maximization:
-        return Maximization.of(self.program.problem)
-
-    def has_no_gap(self) -> bool:
-        """Whether the derived dual reaches the bound. Its variables are left at the optimum."""
-        exact = self.true.optimum()
-        return exact is not None and agree(exact, self.bound)
-
-    @cached_property
-    def blocks(self) -> list[Candidate]:
-        """The optimal multipliers. There are none if the derived dual does not reach the bound."""
-        solved = math.isfinite(self.bound) and self.has_no_gap()
-        return blocks_of(self.program) if solved else []
 
 
 class Judge:

@@ -13,9 +13,10 @@ import scipy.sparse as sp
 from convexlin._base.errors import NotConvexError
 from convexlin._cvxpy.nodes import given_name
 from convexlin._cvxpy.values import set_value, values_kept
-from convexlin.duality.marking.cases import NEARBY
-from convexlin.duality.marking.changes import changed
-from convexlin.duality.marking.judge import Judge, Reference
+from convexlin.duality.marking.data.cases import NEARBY
+from convexlin.duality.marking.data.perturbations import changed
+from convexlin.duality.marking.judge import Judge
+from convexlin.duality.marking.problems.reference import Reference
 
 # The far scales make bounds such as α ≤ C active and inactive.
 _SCALES = (*NEARBY, 0.01, 50.0)

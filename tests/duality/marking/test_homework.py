@@ -9,8 +9,9 @@ from duality.marking.homework import EXERCISES, answers
 
 from convexlin._cvxpy.tree import replaced, summands
 from convexlin.duality import check_dual
-from convexlin.duality.marking.judge import Judge, Reference
-from convexlin.duality.marking.values import Maximization
+from convexlin.duality.marking.judge import Judge
+from convexlin.duality.marking.problems.maximization import Maximization
+from convexlin.duality.marking.problems.reference import Reference
 
 # Nothing in these two ties the variable to a multiplier, or the constants to the data.
 ONLY_AS_FUNCTIONS = {"in_the_null_space", "in_logarithms"}

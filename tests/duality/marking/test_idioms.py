@@ -4,7 +4,7 @@ import cvxpy as cp
 import numpy as np
 import pytest
 
-from convexlin.duality.marking.values import Maximization
+from convexlin.duality.marking.problems.maximization import Maximization
 
 x, t = cp.Variable(3, value=[0.2, 0.5, 0.7]), cp.Variable(value=0.8)
 w, Q = np.array([1.0, 2, 3]), np.array([[2.0, 1, 0], [1, 2, 0], [0, 0, 1]])

@@ -17,9 +17,9 @@ from convexlin._cvxpy.ops import Op, op
 from convexlin._cvxpy.tree import walk
 from convexlin._cvxpy.values import dense, stored
 from convexlin.duality.derive import Dual
-from convexlin.duality.marking.blame import worded
-from convexlin.duality.marking.cases import Case
-from convexlin.duality.marking.datasets import PENALTIES, datasets
+from convexlin.duality.marking.data.built_in import PENALTIES, datasets
+from convexlin.duality.marking.data.cases import Case
+from convexlin.duality.marking.problems.tracebacks import with_its_line
 
 
 def is_builder(given: Any) -> bool:
@@ -67,7 +67,7 @@ def built(builder: Callable, role: str, case: Case) -> Any:
         problem = problem_of(case.call(builder), role)
     except Exception as error:
         given = ", ".join(_described(*entry) for entry in data.items()) or "no arguments"
-        reason = worded(error, _users_file(builder))
+        reason = with_its_line(error, _users_file(builder))
         raise InputError(
             f"The {role} function failed on {given}, with {reason}", argument=role
         ) from error
@@ -88,7 +88,7 @@ def _users_file(builder: Callable) -> str | None:
 
 
 def _is_ours(function: Callable) -> bool:
-    return Path(function.__code__.co_filename).is_relative_to(Path(__file__).parents[2])
+    return Path(function.__code__.co_filename).is_relative_to(Path(__file__).parents[3])
 
 
 def _described(name: str, value: Any) -> str:

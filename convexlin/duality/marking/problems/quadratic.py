@@ -20,7 +20,7 @@ from convexlin._cvxpy.nodes import free_entries
 from convexlin._cvxpy.ops import Op, is_affine_atom, op
 from convexlin._cvxpy.tree import rewritten, summands, walk
 from convexlin._cvxpy.values import dense, set_value, symmetrized, values_kept
-from convexlin.duality.kkt.tree import is_quadratic, value
+from convexlin.duality.kkt.tree import is_quadratic, number
 
 _MOST_UNKNOWNS = 100
 # An eigenvalue below this share of the largest has no sign.
@@ -91,7 +91,7 @@ def _coefficients(polynomial: Any) -> tuple[Any, np.ndarray, np.ndarray, float] 
     def at(x: np.ndarray) -> float:
         for variable, part in zip(variables, np.split(x, ends[:-1]), strict=True):
             set_value(variable, part.reshape(variable.shape, order="F"))
-        return dense(value(polynomial)).item()
+        return number(polynomial)
 
     unit, H = np.eye(ends[-1]), np.zeros((ends[-1], ends[-1]))
     with values_kept(variables):

@@ -19,9 +19,12 @@ from convexlin._cvxpy.compiled import ForClarabel
 from convexlin._cvxpy.nodes import largest_violation
 from convexlin._cvxpy.tree import rewritten, summands, zeroth_powers
 from convexlin._cvxpy.values import dense
-from convexlin.duality.marking.idioms import with_idioms_read
-from convexlin.duality.marking.quadratic import with_checked_matrices, with_products_gathered
-from convexlin.duality.marking.solves import SECOND_OPINION, agree, best
+from convexlin.duality.marking.problems.idioms import with_idioms_read
+from convexlin.duality.marking.problems.quadratic import (
+    with_checked_matrices,
+    with_products_gathered,
+)
+from convexlin.duality.marking.problems.solving import SECOND_OPINION, agree, maximum
 from convexlin.duality.typesetting import Typesetter
 
 # What a solve to 1e-8 leaves of a constraint, as a share of the point's largest entry.
@@ -66,10 +69,10 @@ class Maximization:
     def optimum(self, *, second_opinion: bool = False) -> float | None:
         """The greatest gain: ∞ if unbounded, −∞ if infeasible, and None if that is unknown."""
         if second_opinion:  # SCS raises an error on a problem without any constraint
-            return best(self.gain, self.constraints or [cp.Variable() == 0], SECOND_OPINION)
-        found = best(self.gain, self.constraints)
+            return maximum(self.gain, self.constraints or [cp.Variable() == 0], SECOND_OPINION)
+        found = maximum(self.gain, self.constraints)
         # A huge objective can make a solver report that there is no feasible point.
-        return None if found == -math.inf and best(0, self.region) == 0 else found
+        return None if found == -math.inf and maximum(0, self.region) == 0 else found
 
     def beats(self, bound: float) -> bool:
         """Whether evaluating at the current values shows a feasible point above ``bound``."""
@@ -112,14 +115,14 @@ def better_point(claim: Maximization, bound: float) -> float | None:
     variables = claim.variables
     if claim.convex:
         size = sum(cp.sum_squares(v) for v in variables)
-        found = best(-size, [*claim.constraints, claim.gain >= target])
+        found = maximum(-size, [*claim.constraints, claim.gain >= target])
         return claim.value() if found is not None and claim.beats(bound) else None
     if not all(constraint.is_dcp() for constraint in claim.constraints):
         return None
     rng = np.random.default_rng(0)
     for reach in (0.1, 1.0, 1.0, 10.0, 10.0, 100.0):
         distance = sum(cp.sum_squares(v / reach - rng.normal(1, size=v.shape)) for v in variables)
-        found = best(-distance, claim.region)
+        found = maximum(-distance, claim.region)
         if found is not None and math.isfinite(found):
             gain = claim.value()
             if math.isfinite(gain) and gain > bound and not agree(gain, bound, 1e-3):

@@ -14,9 +14,9 @@ from typing import Any
 from convexlin._base.display import Table
 from convexlin._base.errors import InputError
 from convexlin.duality.marking.check import cases_for
+from convexlin.duality.marking.classroom.worker import Worker
 from convexlin.duality.marking.exam import Exam
 from convexlin.duality.marking.result import DualCheck
-from convexlin.duality.marking.worker import Worker
 
 _WIDTH, _MOST_LINES = 80, 6  # of one answer's reasons in the table
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from convexlin.duality.marking.judge import Reference
-from convexlin.duality.marking.matching import Pairing, matchings, options, variables_of
-from convexlin.duality.marking.probing import Findings, probe
-from convexlin.duality.marking.values import Maximization
+from convexlin.duality.marking.pointwise.matching import Pairing, matchings, options, variables_of
+from convexlin.duality.marking.pointwise.probing import Findings, probe
+from convexlin.duality.marking.problems.maximization import Maximization
+from convexlin.duality.marking.problems.reference import Reference
 
 
 @dataclass(frozen=True)
@@ -49,11 +49,11 @@ def readings(reference: Reference, claim: Maximization) -> Iterator[Reading]:
 
 def compared(reference: Reference, claim: Maximization) -> tuple[Reading, Findings] | None:
     """A reading under which the duals are the same, or else one where only their sets differ."""
-    parted = None
+    differing = None
     for reading in readings(reference, claim):
         found = probe(reference.true, claim, reading.pairs, reference.bound)
         if found and not found.mismatch:
             return (reading, found) if found.complete else None
-        if found and found.parts and reading.firm:
-            parted = parted or (reading, found)
-    return parted
+        if found and found.only_sets_differ and reading.firm:
+            differing = differing or (reading, found)
+    return differing

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from convexlin._base.errors import InputError
-from convexlin.duality.marking.blame import frames_in, worded
+from convexlin.duality.marking.problems.tracebacks import frames_in, with_its_line
 
 
 def answer_in(path: Path, function: str) -> tuple[Any, tuple[str, ...]]:
@@ -18,7 +18,7 @@ def answer_in(path: Path, function: str) -> tuple[Any, tuple[str, ...]]:
     try:
         names = runpy.run_path(file, run_name="submission")
     except BaseException as error:  # sys.exit() too
-        frames, reason = frames_in(error, file), worded(error, file)
+        frames, reason = frames_in(error, file), with_its_line(error, file)
         names = frames[0][0].f_globals if frames else {}
         if function not in names or _goes_on_defining(path, frames[0][1], function):
             raise InputError(f"It raised {reason}") from error

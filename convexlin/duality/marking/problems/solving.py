@@ -23,7 +23,9 @@ SECOND_OPINION = tuple({"solver": cp.SCS, "eps": eps, "max_iters": 20_000} for e
 _LIMITS = {cp.UNBOUNDED: math.inf, cp.INFEASIBLE: -math.inf}
 
 
-def best(gain: Any, constraints: list[Any], attempts: Sequence[dict] = _ATTEMPTS) -> float | None:
+def maximum(
+    gain: Any, constraints: list[Any], attempts: Sequence[dict] = _ATTEMPTS
+) -> float | None:
     """The greatest gain: ∞ if unbounded, −∞ if infeasible, and None if the solver cannot tell."""
     problem = DualProblem(cp.Maximize(gain), constraints)
     for options in attempts:

@@ -15,11 +15,11 @@ import numpy as np
 
 from convexlin._cvxpy.tree import replaced
 from convexlin._cvxpy.values import dense, stored
-from convexlin.duality.marking.changes import arrays_of, unchanged
+from convexlin.duality.marking.data.perturbations import arrays_of, unchanged
 from convexlin.duality.marking.judge import Judge
-from convexlin.duality.marking.matching import Pairing
-from convexlin.duality.marking.probing import probe
-from convexlin.duality.marking.values import Maximization
+from convexlin.duality.marking.pointwise.matching import Pairing
+from convexlin.duality.marking.pointwise.probing import probe
+from convexlin.duality.marking.problems.maximization import Maximization
 
 
 def as_written(judge: Judge, pairs: list[Pairing]) -> list[Any]:

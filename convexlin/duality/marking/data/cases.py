@@ -15,7 +15,7 @@ import cvxpy as cp
 import numpy as np
 
 from convexlin._base.errors import InputError
-from convexlin.duality.marking.changes import SCALES, changed
+from convexlin.duality.marking.data.perturbations import SCALES, changed
 
 _DRAWS = 12
 # An iterator may never end.

@@ -8,7 +8,7 @@ import traceback
 from types import FrameType
 
 
-def worded(error: BaseException, file: str | None) -> str:
+def with_its_line(error: BaseException, file: str | None) -> str:
     """The error, and the last line of ``file`` that it passed through."""
     what = f"{type(error).__name__}: {error}"
     frames = frames_in(error, file)

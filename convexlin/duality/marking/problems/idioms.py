@@ -17,8 +17,8 @@ from convexlin._cvxpy.nodes import exponent
 from convexlin._cvxpy.ops import Op, op
 from convexlin._cvxpy.tree import rewritten, summands, walk
 from convexlin._cvxpy.values import dense, set_value, values_kept
-from convexlin.duality.marking.quadratic import as_square
-from convexlin.duality.marking.solves import ABSOLUTE, best
+from convexlin.duality.marking.problems.quadratic import as_square
+from convexlin.duality.marking.problems.solving import ABSOLUTE, maximum
 
 
 def with_idioms_read(problem: Any) -> Any:
@@ -105,7 +105,7 @@ def _quotient(q: Any, t: Any, rules: list[Any]) -> Any:
         sign, root = np.sign(number), cp.Constant(np.sqrt(abs(number)))
     for side in (1, -1) if sign else ():
         with values_kept(cp.Problem(cp.Maximize(t), rules).variables()):
-            furthest = best(-side * t, rules)
+            furthest = maximum(-side * t, rules)
         if furthest is not None and furthest <= ABSOLUTE:
             return sign * side * cp.quad_over_lin(root, side * t)
     return None

@@ -18,9 +18,9 @@ from joblib.externals.loky import ProcessPoolExecutor
 
 from convexlin._base.errors import InputError
 from convexlin._cvxpy.ids import next_id, skip_ids
-from convexlin.duality.marking.cases import Case
+from convexlin.duality.marking.classroom.files import answer_in
+from convexlin.duality.marking.data.cases import Case
 from convexlin.duality.marking.exam import Exam
-from convexlin.duality.marking.files import answer_in
 from convexlin.duality.marking.result import DualCheck
 
 _exam: Exam

@@ -28,7 +28,7 @@ def is_typed(array: np.ndarray) -> np.ndarray:
     return array == np.round(array, _TYPED_DIGITS)
 
 
-def is_code(array: np.ndarray) -> bool:
+def holds_labels(array: np.ndarray) -> bool:
     """Whether the array holds labels, a mask or numbers of classes, and not measurements."""
     seen = np.unique(array)
     if len(seen) < 2:
@@ -42,7 +42,7 @@ def changed(value: Any, scale: float, rng: np.random.Generator) -> np.ndarray:
     old = np.asarray(value, dtype=float)
     if old.ndim == 0:
         return np.array((float(old) or 1.0) * scale * rng.uniform(0.55, 0.9))
-    if is_code(old):
+    if holds_labels(old):
         return old
     if old.ndim == 2 and old.shape == old.T.shape and np.allclose(old, old.T):
         stretch = rng.uniform(0.5, 1.5, len(old))
@@ -123,7 +123,7 @@ def groups_of(problem: Any) -> list[list[Any]]:
     groups: dict[tuple[int, ...], list[Any]] = {}
     for leaf in sorted(arrays_of([problem]), key=lambda leaf: -leaf.size):
         known = (unchanged(group).of_array(leaf.value) for group in groups.values())
-        if not is_code(leaf.value) and all(found is None for found in known):
+        if not holds_labels(leaf.value) and all(found is None for found in known):
             groups.setdefault(leaf.shape, []).append(leaf)
     return sorted(groups.values(), key=lambda group: -entries_in(group))
 

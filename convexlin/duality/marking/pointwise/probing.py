@@ -16,9 +16,9 @@ import cvxpy as cp
 import numpy as np
 
 from convexlin._cvxpy.values import dense, stored
-from convexlin.duality.marking.matching import Pairing
-from convexlin.duality.marking.solves import agree, best
-from convexlin.duality.marking.values import Maximization
+from convexlin.duality.marking.pointwise.matching import Pairing
+from convexlin.duality.marking.problems.maximization import Maximization
+from convexlin.duality.marking.problems.solving import agree, maximum
 
 # A factor read from two optima is good to about 1e-5, which sets all three.
 _DISTANCE, _BOX, _VALUE = 2e-4, 1e-4, 2e-3
@@ -49,7 +49,7 @@ class Findings:
     mismatch: Mismatch | None
 
     @property
-    def parts(self) -> bool:
+    def only_sets_differ(self) -> bool:
         """Whether the objectives are the same and the sets clearly are not."""
         return self.mismatch is not None and self.mismatch.clear and self.confirmed >= 2
 
@@ -128,7 +128,7 @@ def _gains(
     exact, claimed, centre, unit = _stacked(pairs)
     width = _BOX * np.maximum(unit, abs(point - centre))
     return [
-        best(side.gain, [*side.constraints, cp.abs(expr - point) <= width])
+        maximum(side.gain, [*side.constraints, cp.abs(expr - point) <= width])
         for side, expr in ((true, exact), (claim, claimed))
     ]
 
@@ -148,13 +148,13 @@ def _directions(size: int, farthest: float) -> Iterator[tuple[np.ndarray, float]
 
 def _distance(side: Maximization, expr: Any, target: np.ndarray, reach: np.ndarray) -> float | None:
     scale = max(reach.min(), 1.0)  # the solver would take tiny coefficients for zero
-    found = best(-cp.norm((expr - target) / (reach / scale)), side.region)
+    found = maximum(-cp.norm((expr - target) / (reach / scale)), side.region)
     return -found / scale if found is not None and math.isfinite(found) else None
 
 
 def _near(side: Maximization, expr: Any, point: np.ndarray, width: np.ndarray) -> bool | None:
     """Whether the side allows some value within ``width`` of ``point``. None if that is unknown."""
-    found = best(0, [*side.region, cp.abs(expr - point) <= width])
+    found = maximum(0, [*side.region, cp.abs(expr - point) <= width])
     return None if found is None else found > -math.inf
 
 

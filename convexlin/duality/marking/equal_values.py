@@ -10,18 +10,18 @@ import cvxpy as cp
 
 from convexlin._cvxpy.tree import replaced
 from convexlin.duality.marking import diagnosis
-from convexlin.duality.marking.elsewhere import follows_the_data, where_it_matters
 from convexlin.duality.marking.judge import Judge, undecided
-from convexlin.duality.marking.matching import Pairing
-from convexlin.duality.marking.pointwise import compared
-from convexlin.duality.marking.probing import Mismatch
+from convexlin.duality.marking.other_data import follows_the_data, where_it_matters
+from convexlin.duality.marking.pointwise.comparison import compared
+from convexlin.duality.marking.pointwise.matching import Pairing
+from convexlin.duality.marking.pointwise.probing import Mismatch
+from convexlin.duality.marking.problems.maximization import Maximization, identical
 from convexlin.duality.marking.result import Counterexample, DualCheck, shown
-from convexlin.duality.marking.values import Maximization, identical
 
 _REMEDY = "Try other data, or pass two functions that build the problems from the data."
 
 
-def closer_look(judge: Judge, *, on_other_data: bool) -> tuple[DualCheck, bool]:
+def beyond_the_values(judge: Judge, *, on_other_data: bool) -> tuple[DualCheck, bool]:
     """The verdict, and whether the two feasible sets were seen to differ."""
     if not math.isfinite(judge.bound):
         return undecided(
@@ -45,7 +45,7 @@ def closer_look(judge: Judge, *, on_other_data: bool) -> tuple[DualCheck, bool]:
         return unsettled if check is None else check, True
     if (stacked := _as_one_vector(judge.claimed)) is not None:
         again = Judge(judge.reference, stacked, judge.numbers)
-        return closer_look(again, on_other_data=on_other_data)
+        return beyond_the_values(again, on_other_data=on_other_data)
     if on_other_data and (count := follows_the_data(judge)):
         return _moves_along(count), False
     return undecided(
@@ -85,7 +85,7 @@ def _refuted(
     program, true = judge.reference.program, judge.reference.true
     reasons, broken, point = diagnosis.of_sets(program, true, judge.claim, pairs, mismatch)
     name, new = next(iter((elsewhere.data or {}).items()))
-    others = ", and others of its shape too," * (len(elsewhere.data or {}) > 1)
+    others = ", and others of its shape too," if len(elsewhere.data or {}) > 1 else ""
     reasons.append(
         f"That matters: with {name} changed to {shown(new)}{others} the primal's optimum is "
         f"{shown(elsewhere.primal_value)}, and the claimed constraints give "

@@ -11,11 +11,11 @@ from dataclasses import dataclass
 from itertools import islice
 
 from convexlin.duality.marking.judge import Judge
-from convexlin.duality.marking.matching import Pairing
-from convexlin.duality.marking.pointwise import readings
-from convexlin.duality.marking.probing import gains_aside, probe
-from convexlin.duality.marking.solves import agree, best
-from convexlin.duality.marking.values import Maximization
+from convexlin.duality.marking.pointwise.comparison import readings
+from convexlin.duality.marking.pointwise.matching import Pairing
+from convexlin.duality.marking.pointwise.probing import gains_aside, probe
+from convexlin.duality.marking.problems.maximization import Maximization
+from convexlin.duality.marking.problems.solving import agree, maximum
 
 # The factor is read from two differences of values, each good to about 1e-4.
 _ACCURACY = 3e-3
@@ -34,6 +34,17 @@ class Offset:
     def kinds(self) -> set[str]:
         found = {"constant": self.constant != 0, "factor": self.factor != 1, "sign": self.turned}
         return {kind for kind, present in found.items() if present}
+
+    def in_words(self, sign: float) -> str | None:
+        """None if only the direction is wrong. ``sign`` is −1 for a primal that maximizes."""
+        if self.factor == 1 and self.constant == 0:
+            return None
+        scaled = f"{self.factor:.4g} times " if self.factor != 1 else ""
+        shifted = f" plus {sign * self.constant:.4g}" if self.constant != 0 else ""
+        turned = " Its direction is also wrong." if self.turned else ""
+        return (
+            f"It has the right maximizers: its objective is {scaled}the true one{shifted}.{turned}"
+        )
 
 
 def offset_of(judge: Judge) -> Offset | None:
@@ -81,5 +92,5 @@ def _is_own_scale(judge: Judge, claim: Maximization, pair: Pairing) -> bool:
     if any(agree(scale, n, _ACCURACY) or agree(scale * n, 1, _ACCURACY) for n in numbers):
         return True
     direction = pair.block.value / (pair.block.value @ pair.block.value + 1e-300)
-    reach = best(direction @ pair.claimed, claim.region)
+    reach = maximum(direction @ pair.claimed, claim.region)
     return reach is not None and math.isfinite(reach)

@@ -9,16 +9,15 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import combinations, islice, product
+from itertools import islice, product
 from typing import Any
 
 import cvxpy as cp
 import numpy as np
 
 from convexlin._cvxpy.values import dense
-from convexlin.duality.derive.program import DualProgram
-from convexlin.duality.derive.scale import reshaped
-from convexlin.duality.marking.values import Maximization
+from convexlin.duality.marking.problems.maximization import Maximization
+from convexlin.duality.marking.problems.reference import Block, flat
 
 _ZERO = 1e-5
 _OPTIONS, _MATCHINGS = 3, 9
@@ -27,20 +26,11 @@ _SHIFT_ENTRIES, _SHIFT_MISFIT = 4, 1e-4
 
 
 @dataclass(frozen=True, eq=False)
-class Candidate:
-    """Some multipliers of the true dual as a vector, and their optimal ``value``."""
-
-    expr: Any
-    value: np.ndarray
-    derived: bool
-
-
-@dataclass(frozen=True, eq=False)
 class Pairing:
     """variable = factor ∘ block + shift. If both are zero at the optimum, it is ``guessed``."""
 
     variable: Any
-    block: Candidate
+    block: Block
     factor: np.ndarray
     misfit: float
     guessed: bool = False
@@ -53,34 +43,9 @@ class Pairing:
         return cp.multiply(1 / self.factor, moved)
 
 
-def flat(expr: Any) -> Any:
-    return reshaped(expr, (expr.size,))
-
-
 def variables_of(pairs: list[Pairing]) -> set[Any]:
     """The true dual's variables that the pairs speak of."""
     return {variable for pair in pairs for variable in pair.block.expr.variables()}
-
-
-def blocks_of(program: DualProgram) -> list[Candidate]:
-    """The candidates, read from the solved true dual."""
-    found = program.found
-    exprs = [(flat(program.value_of(s)), s in program.values) for s in found.symbols]
-    # Scalar constraints may have a variable each, or one vector between them, in either dual.
-    alike: dict[Any, list[Any]] = {}
-    rows = {row for loop in found.loops.values() for row in loop}
-    for constraint, (multiplier, *_) in ((c, z) for c, z in program.multipliers().items() if z):
-        if constraint.size == 1:
-            family = type(constraint), frozenset(v.id for v in constraint.variables())
-            alike.setdefault(family, []).append(flat(multiplier))
-            if constraint in rows:
-                exprs.append((flat(multiplier), True))
-    exprs += [(cp.hstack(members), True) for members in alike.values() if len(members) > 1]
-    # The two sides of a band are often merged, as α − α* in support vector regression.
-    kept = program.problem.variables()
-    if len(kept) <= 4:
-        exprs += [(flat(a - b), True) for a, b in combinations(kept, 2) if a.shape == b.shape]
-    return [Candidate(e, dense(e.value), derived) for e, derived in exprs if e.value is not None]
 
 
 def patterns(primal: Any, size: int) -> list[np.ndarray]:
@@ -92,9 +57,7 @@ def patterns(primal: Any, size: int) -> list[np.ndarray]:
     return list(found.values())
 
 
-def options(
-    variable: Any, value: np.ndarray, blocks: list[Candidate], primal: Any
-) -> list[Pairing]:
+def options(variable: Any, value: np.ndarray, blocks: list[Block], primal: Any) -> list[Pairing]:
     """What one variable might be, the likeliest first."""
     value, pairs = value.ravel("F"), []
     size, shapes = abs(value).sum(), patterns(primal, variable.size)
@@ -124,7 +87,7 @@ def options(
 
 
 def _shifted(
-    variable: Any, value: np.ndarray, block: Candidate, shapes: list[np.ndarray]
+    variable: Any, value: np.ndarray, block: Block, shapes: list[np.ndarray]
 ) -> Iterator[Pairing]:
     for pattern in shapes:
         basis = np.column_stack([block.value, pattern])

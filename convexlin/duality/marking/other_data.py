@@ -15,7 +15,7 @@ import cvxpy as cp
 import numpy as np
 
 from convexlin._base.errors import NotConvexError
-from convexlin.duality.marking.changes import (
+from convexlin.duality.marking.data.perturbations import (
     Change,
     arrays_of,
     changes_of,
@@ -23,13 +23,14 @@ from convexlin.duality.marking.changes import (
     groups_of,
     unchanged,
 )
-from convexlin.duality.marking.judge import Judge, Reference
-from convexlin.duality.marking.matching import Pairing, variables_of
-from convexlin.duality.marking.probing import Mismatch
+from convexlin.duality.marking.fixed_constraints import as_written
+from convexlin.duality.marking.judge import Judge
+from convexlin.duality.marking.pointwise.matching import Pairing, variables_of
+from convexlin.duality.marking.pointwise.probing import Mismatch
+from convexlin.duality.marking.problems.maximization import Maximization
+from convexlin.duality.marking.problems.reference import Reference
+from convexlin.duality.marking.problems.solving import agree, maximum
 from convexlin.duality.marking.result import Counterexample
-from convexlin.duality.marking.solves import agree, best
-from convexlin.duality.marking.values import Maximization
-from convexlin.duality.marking.written import as_written
 
 # Changed data is worse scaled than the given data, and a pairing's factor is good to about 1e-5.
 _SAME, _APART = 2e-4, 1e-3
@@ -145,4 +146,4 @@ def _bound(judge: Judge, change: Change) -> float:
 
 def _optimum(problem: Any) -> float | None:
     side = Maximization.of(problem)
-    return best(side.gain, side.constraints) if side.convex else None
+    return maximum(side.gain, side.constraints) if side.convex else None

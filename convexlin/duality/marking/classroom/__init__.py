@@ -1,0 +1,1 @@
+"""A whole class's answers, each run in a process that can be stopped."""
