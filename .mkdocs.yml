@@ -10,7 +10,7 @@ hooks: [docs/site_hooks.py]
 markdown_extensions:
   - tables
   - toc: {permalink: true}
-  - pymdownx.highlight
+  - pymdownx.highlight: {pygments_lang_class: true}
   - pymdownx.superfences
   - pymdownx.arithmatex: {generic: true}
 extra_css: [site.css]
@@ -37,6 +37,7 @@ nav:
       - teaching.md
       - estimators.md
       - models.md
+      - upgrading.md
   - Tasks:
       - composing.md
       - duality.md
