@@ -101,8 +101,7 @@ def lines_of(problem: cp.Problem, m: int, n: int) -> list[FormulaRow]:
 def latex(found: dict[str, list[FormulaRow]]) -> str:
     """The primal above the dual, as one formula between dollar signs, for a notebook."""
     blocks = [
-        " \\\\\n".join([rf"& \textbf{{{name}}}", *map(str, lines)])
-        for name, lines in found.items()
+        " \\\\\n".join([rf"& \textbf{{{name}}}", *map(str, lines)]) for name, lines in found.items()
     ]
     return "$\\displaystyle \\begin{aligned}\n" + " \\\\[2ex]\n".join(blocks) + "\n\\end{aligned}$"
 

@@ -112,7 +112,7 @@ class _Model:
         h: np.ndarray,
         optimality: Stationarity,
     ) -> None:
-        self._loops, self.penalty, self.matrix = loops, spec.penalty, columns.held
+        self.penalty, self.matrix = spec.penalty, columns.held
         self.start, self.w, self.root, self.r = w, w.copy(), np.sqrt(h), np.zeros(len(h))
         self.lower, self.upper = optimality.lower[index], optimality.upper[index]
         self.moment, squares = loops.weighted_columns(columns.given, index, self.root, self.matrix)
@@ -142,9 +142,7 @@ class _Model:
             for _ in range(_SWEEPS):
                 limits.rng.shuffle(order[len(short) :])
                 state = self.r, self._total, self.w
-                miss = self._loops.column_sweep(
-                    self.matrix, order, table, *state, l1, l2, _RELAXATION
-                )
+                miss = loops.column_sweep(self.matrix, order, table, *state, l1, l2, _RELAXATION)
                 if miss <= accuracy or limits.expired:
                     return
             self._descend_on_face(number * _CG_STEPS)
@@ -154,8 +152,8 @@ class _Model:
         free = np.flatnonzero((self.w != 0) & (self.w > self.lower) & (self.w < self.upper))
         w, mean, moment = self.w[free], self.mean[free], self.moment[free]
         ridge, shape = 2 * self.penalty.ridge, (len(free), len(free))
-        products = partial(self._loops.products, self.matrix, free)
-        combination = partial(self._loops.combination, self.matrix, free, n=len(self.r))
+        products = partial(loops.products, self.matrix, free)
+        combination = partial(loops.combination, self.matrix, free, n=len(self.r))
         gradient = self.gradient[free] + products(self.r) - mean * self._total
         diagonal = self.diagonal[free] + ridge
 

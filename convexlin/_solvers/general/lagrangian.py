@@ -25,8 +25,8 @@ import numpy as np
 
 from convexlin._base.arrays.backend import EPS
 from convexlin._certificate.upper import FEASIBILITY
-from convexlin._problem.composite import Problem, Proposal
-from convexlin._problem.functions.base import Function, Hessian, Numbers
+from convexlin._problem.composite import Problem, Proposal, Term
+from convexlin._problem.functions.base import Envelope, Function, Hessian, Numbers
 from convexlin._problem.functions.piecewise import Piecewise
 from convexlin._problem.operators import Operator
 from convexlin._solvers.convergence import PenaltySchedule, StallDetector
@@ -100,15 +100,19 @@ class ProximalLagrangian(ABC):
         self.z = problem.A.times(self.x) + problem.b.value
         self.state = self._smoothed(self.z)
 
+    def _envelope(self, term: Term, z: Numbers) -> Envelope:
+        """Of one term, without its weights, at the z of its own rows."""
+        function, rows, weights = term
+        if function.smooth:
+            return function.envelope(z, np.zeros(len(weights.value)))
+        step = function.steps(weights.value, self.sigma[rows])
+        return function.envelope(z + self.estimate[rows] / self.sigma[rows], step)
+
     def _smoothed(self, z: Numbers) -> _Smoothed:
         points, u, hessians = np.empty(len(z)), np.empty(len(z)), []
-        for function, rows, weights in self.problem.terms:
-            w, sigma = self.problem.weights.value[rows], self.sigma[rows]
-            if function.smooth:
-                found = function.envelope(z[rows], np.zeros(len(weights.value)))
-            else:
-                step = function.steps(weights.value, sigma)
-                found = function.envelope(z[rows] + self.estimate[rows] / sigma, step)
+        for term in self.problem.terms:
+            rows, found = term.rows, self._envelope(term, z[term.rows])
+            w = self.problem.weights.value[rows]
             points[rows], u[rows] = found.point, w * found.slope
             hessians.append(found.hessian.weighted(w))
         return _Smoothed(points, u, hessians)

@@ -12,11 +12,11 @@ from convexlin._base.arrays.place import Place
 from convexlin._problem.composite import Problem, Proposal
 from convexlin._problem.functions.base import Numbers
 from convexlin._solvers.general.chain import exact_points, is_signal
-from convexlin._solvers.general.copies.descent import QuasiNewton
-from convexlin._solvers.general.copies.layout import Layout, layout_of
-from convexlin._solvers.general.copies.levels import system_of
 from convexlin._solvers.general.interior import InteriorPoint, is_quadratic_program
 from convexlin._solvers.general.lagrangian import ProximalLagrangian, SemismoothNewton
+from convexlin._solvers.general.multi_output.layout import Layout, layout_of
+from convexlin._solvers.general.multi_output.levels import system_of
+from convexlin._solvers.general.multi_output.quasi_newton import QuasiNewton
 from convexlin._solvers.general.near_rows import NearRows, is_tall
 from convexlin._solvers.general.newton import NewtonSystem
 from convexlin._solvers.general.scales import Scales, scales_of

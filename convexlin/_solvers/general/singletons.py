@@ -18,6 +18,15 @@ _ROUNDS = 3
 """A penalty and two bounds can share one variable's remainder."""
 
 
+def slopes_at(function: Scalar, z: Numbers) -> tuple[Numbers, Numbers]:
+    """A slope and the curvature at each z. At a kink, both are zero."""
+    if isinstance(function, Piecewise) and not function.q:
+        ends = np.nan_to_num(function.slopes, posinf=0.0, neginf=0.0)
+        return np.select([z < 0, z > 0], list(ends)), np.zeros(len(z))
+    found = function.envelope(z, np.full(len(z), _TINY_STEP))
+    return found.slope, found.hessian.diagonal
+
+
 @np.errstate(all="ignore")
 def with_singleton_multipliers(problem: Problem, x: Numbers, u: Numbers, rows: Numbers) -> Numbers:
     """u with new entries for these rows, which are sorted and whose functions are scalar."""
@@ -30,12 +39,7 @@ def with_singleton_multipliers(problem: Problem, x: Numbers, u: Numbers, rows: N
         if not isinstance(function, Scalar) or at.start == at.stop:
             continue
         low[at], high[at] = function.slopes
-        if isinstance(function, Piecewise) and not function.q:
-            ends = np.nan_to_num(function.slopes, posinf=0.0, neginf=0.0)
-            slope[at] = np.select([z[at] < 0, z[at] > 0], list(ends))
-        else:
-            found = function.envelope(z[at], np.full(at.stop - at.start, _TINY_STEP))
-            slope[at], curvature[at] = found.slope, found.hessian.diagonal
+        slope[at], curvature[at] = slopes_at(function, z[at])
     u = u.copy()
     u[rows] = w * slope
     residual = problem.A.transposed_times(u) + problem.c.value

@@ -14,7 +14,7 @@ from convexlin._problem.operators import Operator
 _NOTHING = np.zeros(0), np.zeros(0)
 
 
-class _Copy(NamedTuple):
+class _Product(NamedTuple):
     """One product with data. ``argument`` makes its factor of the border's ``variables``."""
 
     matrix: Data
@@ -27,18 +27,20 @@ class BorderGram:
     """Every variable that a dense block reaches, on a row with D ≠ 0, must be in the border."""
 
     def __init__(self, A: Operator, border: Numbers) -> None:
-        self.A, self.border, self._copies = A, border, list[_Copy]()
+        self.A, self.border, self._products = A, border, list[_Product]()
         inner, n = A.inner.value[:, border], A.shape[1]
         for (matrix, copies), source, target in A.spans():
             height, width = matrix.shape
             for k in range(copies):
                 argument = inner[source.start + k * width : source.start + (k + 1) * width]
                 variables, start = np.unique(argument.indices), target.start - n + k * height
-                self._copies.append(
-                    _Copy(matrix, slice(start, start + height), argument[:, variables], variables)
+                self._products.append(
+                    _Product(
+                        matrix, slice(start, start + height), argument[:, variables], variables
+                    )
                 )
-        heights = [copy.matrix.shape[0] for copy in self._copies]
-        self._copy_of = np.repeat(np.arange(len(heights)), heights)
+        heights = [product.matrix.shape[0] for product in self._products]
+        self._product_of = np.repeat(np.arange(len(heights)), heights)
         self._kept: dict[Any, tuple[Any, Numbers]] = {}
         """Products that are used again while their weights stay the same, as a square's do."""
 
@@ -61,20 +63,20 @@ class BorderGram:
         """
         n, outer, border = self.A.shape[1], self.A.outer.value, self.border
         normal = sum(formed, self._transposed @ (D @ outer))
-        sparse = normal[:n, :n] if self._copies else normal
+        sparse = normal[:n, :n] if self._products else normal
         edge = np.zeros((n, len(border)))
-        products = np.zeros((len(border), len(border)))
-        for index, copy in enumerate(self._copies):
-            part = normal[n + copy.rows.start : n + copy.rows.stop]
+        grams = np.zeros((len(border), len(border)))
+        for index, product in enumerate(self._products):
+            part = normal[n + product.rows.start : n + product.rows.stop]
             if (across := part[:, :n]).nnz:
                 reached = np.flatnonzero(np.bincount(across.indices))
-                sums = copy.matrix.sparse_times(across.T.tocsr()[reached])
-                edge[np.ix_(reached, copy.variables)] += sums @ copy.argument
+                sums = product.matrix.sparse_times(across.T.tocsr()[reached])
+                edge[np.ix_(reached, product.variables)] += sums @ product.argument
             columns = part.indices[part.indices >= n] - n
-            for other in np.flatnonzero(np.bincount(self._copy_of[columns])).tolist():
+            for other in np.flatnonzero(np.bincount(self._product_of[columns])).tolist():
                 if other >= index:
-                    self._add(products, index, other, part)
-        corner = products + edge[border].T
+                    self._add(grams, index, other, part)
+        corner = grams + edge[border].T
         if border.size:
             edge += sparse[:, border].toarray()
         corner += edge[border]
@@ -82,8 +84,8 @@ class BorderGram:
             corner += self._square(rows, matrix)
         return corner, edge, sparse
 
-    def _add(self, products: Numbers, index: int, other: int, part: Any) -> None:
-        first, second, n = self._copies[index], self._copies[other], self.A.shape[1]
+    def _add(self, grams: Numbers, index: int, other: int, part: Any) -> None:
+        first, second, n = self._products[index], self._products[other], self.A.shape[1]
         middle = part[:, n + second.rows.start : n + second.rows.stop]
         weights = middle.diagonal()
         is_diagonal = np.count_nonzero(weights) == middle.count_nonzero()
@@ -98,9 +100,9 @@ class BorderGram:
             used = np.flatnonzero(np.diff(middle.indptr))
             gram = first.matrix.take(used).T @ second.matrix.sparse_times(middle[used])
         block = (first.argument.T @ gram) @ second.argument
-        products[np.ix_(first.variables, second.variables)] += block
+        grams[np.ix_(first.variables, second.variables)] += block
         if index != other:
-            products[np.ix_(second.variables, first.variables)] += block.T
+            grams[np.ix_(second.variables, first.variables)] += block.T
 
     def _square(self, rows: slice, matrix: Numbers) -> Numbers:
         key, mark = (rows.start, rows.stop), matrix.diagonal()

@@ -63,14 +63,14 @@ class PenaltyRows:
         ends = np.where(boxed[at] > 0, self._ends[1], self._ends[0])
         finite = np.nan_to_num(ends, posinf=0.0, neginf=0.0)
         total = np.bincount(at, finite, n)[at]
-        forces = finite * np.minimum(boxed[at] / np.where(total == 0, 1.0, total), aim)
-        boxed += np.where(curved | grouped, 0.0, left) - np.bincount(at, forces, n)
+        slopes = finite * np.minimum(boxed[at] / np.where(total == 0, 1.0, total), aim)
+        boxed += np.where(curved | grouped, 0.0, left) - np.bincount(at, slopes, n)
         widest = best_of_each(at, abs(ends) + self._ends[1] - self._ends[0], n)
-        forces[widest] += boxed[at[widest]]
-        forces += (self._radius > 0) * (round_part + left * ~curved)[at]
-        forces += self._ridge * (left / np.where(curved, penalty.ridge, 1.0))[at]
+        slopes[widest] += boxed[at[widest]]
+        slopes += (self._radius > 0) * (round_part + left * ~curved)[at]
+        slopes += self._ridge * (left / np.where(curved, penalty.ridge, 1.0))[at]
         u = np.empty(self._height)
-        u[self.rows], u[self.rest] = forces / self._entries, rest
+        u[self.rows], u[self.rest] = slopes / self._entries, rest
         return u
 
 

@@ -56,7 +56,9 @@ class WorkingSets:
         self.problem, self.own, self.limits, self._general = problem, own, limits, general
         A, b = problem.A.rows(own.rest), problem.b[own.rest]
         self._rest = Problem(own.terms, A, b, problem.c, problem.constant)
-        self._idle, self._last = own.penalty.level > 0, list[Proposal]()
+        self._sparse = own.penalty.level > 0
+        """The variables that the penalty can keep at zero."""
+        self._last: Proposal | None = None
         design = design_of(A) if all(map(is_smooth, own.terms)) else None
         self.newton = design and ProximalNewton(self._rest, design, limits)
         self._first = _FIRST * (len(design.rows) if design else 1)
@@ -72,37 +74,37 @@ class WorkingSets:
 
     def _suits_general_routes(self) -> bool:
         """The softmax has a route of its own."""
-        terms, idle = self._rest.terms, int(np.count_nonzero(self._idle))
-        narrow = idle < _WIDE * max(len(self.own.rest), self.problem.n - idle + _FIRST)
+        terms, sparse = self._rest.terms, int(np.count_nonzero(self._sparse))
+        narrow = sparse < _WIDE * max(len(self.own.rest), self.problem.n - sparse + _FIRST)
         if narrow or any(isinstance(term.function, LogSumExp) for term in terms):
             return False
-        z = (
-            self._rest.A.times(self.problem.completed(np.zeros(self.problem.n)))
-            + self._rest.b.value
-        )
+        x = self.problem.completed(np.zeros(self.problem.n))
+        z = self._rest.A.times(x) + self._rest.b.value
         broken = (np.count_nonzero(f.violation(z[rows], 0 * z[rows])) for f, rows, _ in terms)
         return bool(sum(broken) <= _FEW_CONSTRAINTS)
 
     def _proposals(self, solve: _Solve, start: Proposal | None) -> Iterator[Proposal]:
-        penalty, tol, start = self.own.penalty, self.limits.tol, next(iter(self._last), start)
+        penalty, tol, start = self.own.penalty, self.limits.tol, self._last or start
         x = np.zeros(self.problem.n) if start is None else np.nan_to_num(start.x)
         u = self._first_multipliers() if start is None else start.u[self.own.rest]
-        scores = self._scores(self._pulls(u))
-        held = ~self._idle | ((penalty.lengths(x) > 0) & (scores > _IN_USE))
+        scores = self._scores(self._negative_gradient(u))
+        held = ~self._sparse | ((penalty.lengths(x) > 0) & (scores > _IN_USE))
         for room in (share * tol for share in _ROOMS):
             aim, finest, accuracy = 1 - room, room / 10, 1.0
             outside = np.max(scores, where=~held, initial=0.0) - aim
-            while (grows := outside > finest or not (held & self._idle).any()) or accuracy > finest:
+            while (
+                grows := outside > finest or not (held & self._sparse).any()
+            ) or accuracy > finest:
                 if grows:
                     held = held | self._newcomers(scores, held, aim)
                 accuracy = min(outside**2 / 100, ROUGHEST) if outside > _NEARLY else finest
                 if (found := solve(held, x * held, aim, accuracy)) is None:
                     return
-                x, v = found.x, self._pulls(found.u)
+                x, v = found.x, self._negative_gradient(found.u)
                 scores = self._scores(v)
                 outside = np.max(scores, where=~held, initial=0.0) - aim
                 u = self.own.multipliers(v, found.u, aim)
-                self._last = [Proposal(x, u)]
+                self._last = Proposal(x, u)
                 if not self.problem.c.size.any():  # then shrinking u gives every row room
                     steepest = np.max(scores, where=penalty.ridge == 0, initial=1.0)
                     u = u * ((1 - room / 2) / steepest)
@@ -116,13 +118,13 @@ class WorkingSets:
             u[rows] = function.spread(weights.value) * function.envelope(z[rows], step).slope
         return u
 
-    def _pulls(self, u: Numbers) -> Numbers:
+    def _negative_gradient(self, u: Numbers) -> Numbers:
         return -self._rest.A.transposed_times(u) - self.problem.c.value
 
     def _scores(self, v: Numbers) -> Numbers:
         """Above 1 where v is no slope at zero, and v / score then is one."""
         penalty = self.own.penalty
-        boxed = np.where(self._idle, np.maximum(v / penalty.high, v / penalty.low), 0.0)
+        boxed = np.where(self._sparse, np.maximum(v / penalty.high, v / penalty.low), 0.0)
         rest = penalty.lengths(v - np.clip(v, penalty.low, penalty.high))
         return np.where(penalty.radius > 0, rest / penalty.radius, boxed)
 

@@ -22,7 +22,7 @@ from convexlin._problem.functions.logarithm import NegativeLog
 from convexlin._problem.functions.nuclear import Nuclear
 from convexlin._problem.functions.spectral import Spectral
 from convexlin._solvers.convergence import TINY, StallDetector
-from convexlin._solvers.general.copies.absorption import has_linear_term
+from convexlin._solvers.general.multi_output.absorption import has_linear_term
 from convexlin._solvers.general.scales import scales_at
 from convexlin._solvers.general.splitting.anderson import Anderson
 from convexlin._solvers.general.splitting.halves import Halves
@@ -144,11 +144,11 @@ class Splitting:
         size = float(np.linalg.norm(b)) / math.sqrt(problem.n) or 1.0
         sizes = size / np.where(norms > 0, norms, 1.0)
         sigma = scales_at(problem, np.zeros(problem.n), sizes).curvatures[halves.rows]
-        pulls, changes = halves.A.times(problem.c.value / (self._squares + TINY)), []
+        costs, changes = halves.A.times(problem.c.value / (self._squares + TINY)), []
         others = np.ones(len(sigma), dtype=bool)
         for function, at, weights in halves.parts:
             if _is_log_det(function):
-                diagonal = pulls[at][function.scale == 1]
+                diagonal = costs[at][function.scale == 1]
                 if diagonal.min() > 0:
                     found = _congruent(function, diagonal**2 / weights[0])
                     changes.append(np.median(found / sigma[at]))

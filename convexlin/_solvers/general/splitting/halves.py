@@ -16,6 +16,7 @@ from convexlin._problem.functions.piecewise import Piecewise
 from convexlin._problem.functions.spectral import Spectral
 from convexlin._solvers.general.lagrangian import rows_alone
 from convexlin._solvers.general.newton import NewtonSystem
+from convexlin._solvers.general.singletons import slopes_at
 from convexlin._solvers.limits import SolverLimits
 
 _PROXIMAL = 1e-12
@@ -30,7 +31,7 @@ class Part(NamedTuple):
     weights: Numbers
 
 
-class _Own(NamedTuple):
+class _Kinks(NamedTuple):
     """f(a x + b) for some variables. It may be stated in several ``rows``, whose weights add up."""
 
     function: Piecewise
@@ -60,13 +61,13 @@ class Halves:
                 continue
             empty = rows.start + np.flatnonzero(lengths[rows] == 0)
             if not function.indicator:
-                self._constant[empty] = w[empty] * _slope(function, b[empty])
+                self._constant[empty] = w[empty] * slopes_at(function, b[empty])[0]
             split[empty] = False
             if function.q and function.slopes == (-np.inf, np.inf):
                 self._curvatures[rows], split[rows] = w[rows] / function.q * split[rows], False
             elif self.entrywise:
                 kinked.append((function, rows.start + np.flatnonzero(split[rows])))
-        self._own = self._own_rows(kinked, split) if kinked else []
+        self._kinks = self._exact_kinks(kinked, split) if kinked else []
         self.rows, self._squares = np.flatnonzero(split), np.flatnonzero(self._curvatures)
         self.A, self.b = rows_alone(A, self.rows), b[self.rows]
         self.parts = list[Part]()
@@ -76,9 +77,9 @@ class Halves:
                 self.parts.append(Part(function, at, w[self.rows[at][:: function.width]]))
         self._linear = problem.c.value + A.transposed_times(self._curvatures * b)
         self._fitted, self._x = rows_alone(A, self._squares), np.zeros(problem.n)
-        self.has_kinks = bool(self._own)
+        self.has_kinks = bool(self._kinks)
 
-    def _own_rows(self, kinked: list[tuple[Piecewise, Numbers]], split: Numbers) -> list[_Own]:
+    def _exact_kinks(self, kinked: list[tuple[Piecewise, Numbers]], split: Numbers) -> list[_Kinks]:
         """They are taken out of ``split``. A variable must keep a row that curves its problem."""
         problem, outer, found = self.problem, self.problem.A.outer.value, []
         curving = np.ones(len(split))
@@ -97,7 +98,9 @@ class Halves:
             if rows.size:
                 total = np.bincount(owners, w)
                 found.append(
-                    _Own(function, variables[chosen], a[chosen], b[chosen], total, rows, owners, w)
+                    _Kinks(
+                        function, variables[chosen], a[chosen], b[chosen], total, rows, owners, w
+                    )
                 )
             free[variables], split[rows] = False, False
         return found
@@ -121,13 +124,13 @@ class Halves:
         u, squares, A = self._constant.copy(), self._squares, self.problem.A
         if self._system:  # as a step from the last, so that the solver's errors fade
             z = A.times(self._x)
-            forces = self._curvatures * z
-            forces[self.rows] = self._sigma * z[self.rows]
-            step = self._factored.direction(gradient + A.transposed_times(forces), 1e-4)
+            weighted = self._curvatures * z
+            weighted[self.rows] = self._sigma * z[self.rows]
+            step = self._factored.direction(gradient + A.transposed_times(weighted), 1e-4)
             x = self._x = self._x - step
         else:
             x = gradient / -self._diagonal
-        for function, variables, a, b, weights, rows, owners, shares in self._own:
+        for function, variables, a, b, weights, rows, owners, shares in self._kinks:
             steps = weights * a * a / self._diagonal[variables]
             point, slope, _ = function.envelope(a * x[variables] + b, steps)
             x[variables], u[rows] = (point - b) / a, shares * slope[owners]
@@ -147,10 +150,3 @@ def _is_implied(problem: Problem, cone: Spectral, rows: slice) -> bool:
         and not (outer[other] != outer[rows]).nnz
         for f, other, _ in problem.terms
     )
-
-
-def _slope(function: Piecewise, z: Numbers) -> Numbers:
-    if function.q:
-        return np.clip(z / function.q, *function.slopes)
-    low, high = (end if np.isfinite(end) else 0.0 for end in function.slopes)
-    return np.where(z > 0, high, np.where(z < 0, low, 0.0))

@@ -1,4 +1,4 @@
-"""L-BFGS, whose first guess at Newton's matrix has one block for each copy.
+"""L-BFGS, whose first guess at Newton's matrix has one block for each output.
 
 Each block is the preconditioner of a model with one score. The other terms count by their diagonal.
 """
@@ -22,7 +22,7 @@ from convexlin._solvers.first_order.preconditioner import (
     precondition,
 )
 from convexlin._solvers.first_order.steps import LBFGS
-from convexlin._solvers.general.copies.layout import Layout
+from convexlin._solvers.general.multi_output.layout import Layout
 from convexlin._solvers.limits import SolverLimits
 from convexlin.losses import Logistic
 from convexlin.penalties import L1, L2
@@ -33,20 +33,20 @@ _FEWEST_ROWS = 1.5
 _EARLY = 20
 """Pairs from so few steps tell of a curvature that the next blocks have left behind."""
 _ALIKE = 1e-3
-"""Copies whose curvatures agree to this share have one block between them."""
+"""Outputs whose curvatures agree to this share have one block between them."""
 _FIXED = 1e12
 """A coefficient that is no variable is held by this multiple of the data's curvature."""
 
 
-class SeparateBlocks:
+class BlockDiagonal:
     """``cost`` is that of `rebuild`, in gradient steps."""
 
-    most_stiffness, inner_accuracy = 10.0, 0.1
-    """Well above the data's own curvature, a larger σ only makes the smooth problem harder."""
+    largest_penalty, inner_accuracy = 10.0, 0.1
+    """σ as a multiple of the data's own curvature. A larger one makes the subproblem too hard."""
 
     def __init__(self, layout: Layout, limits: SolverLimits) -> None:
         self.layout, self.cost, self._lbfgs = layout, 0.0, LBFGS(_PAIRS)
-        self._share = replace(limits, memory=3 * limits.memory / max(layout.copies, 3))
+        self._share = replace(limits, memory=3 * limits.memory / max(layout.outputs, 3))
         terms = layout.rest.terms
         self._smooth = all(term.function.smooth for term in terms)
         # The preconditioner asks only whether the curvature changes, and whether there is a ridge.
@@ -74,11 +74,11 @@ class SeparateBlocks:
         per_column = min((_FEWEST_ROWS + steps / 6) * (2 if alike else 1), ROWS_PER_COLUMN)
 
         def block(task: tuple[int, np.random.Generator]) -> Preconditioner:
-            copy, rng = task
-            h, own = curvatures[copy], owns[copy]
+            output, rng = task
+            h, own = curvatures[output], owns[output]
             curvature = Curvature(
                 rows.split(rows.place.put(h)),
-                float(totals[copy]),
+                float(totals[output]),
                 int(np.count_nonzero(h)),
                 rows.place.put(own[: rows.d]),
                 float(own[-1]),
@@ -86,11 +86,11 @@ class SeparateBlocks:
             )
             return precondition(self._spec, curvature, replace(self._share, rng=rng), per_column)
 
-        tasks = list(enumerate(self._share.rng.spawn(1 if alike else layout.copies)))
+        tasks = list(enumerate(self._share.rng.spawn(1 if alike else layout.outputs)))
         shared = rows.threaded and not rows.is_sparse
         blocks = threads.each(block, tasks) if shared else list(map(block, tasks))
-        self._blocks = blocks * (layout.copies // len(blocks))
-        self.cost = sum(block.cost for block in self._blocks) / layout.copies**0.5
+        self._blocks = blocks * (layout.outputs // len(blocks))
+        self.cost = sum(block.cost for block in self._blocks) / layout.outputs**0.5
         if steps <= _EARLY:
             self._lbfgs.clear()
         self._common = 1 / table.sum(axis=0) if layout.ignores_common_shift else None

@@ -17,12 +17,12 @@ from convexlin._models.solving import Request
 from convexlin._problem.data import Data
 from convexlin._problem.functions.base import Hessian
 from convexlin._problem.reading.reader import Reading
-from convexlin._solvers.general.copies import products, whole
-from convexlin._solvers.general.copies.absorption import has_linear_term
-from convexlin._solvers.general.copies.descent import QuasiNewton
-from convexlin._solvers.general.copies.layout import layout_of
-from convexlin._solvers.general.copies.levels import LevelSystem, system_of
-from convexlin._solvers.general.copies.separate import SeparateBlocks
+from convexlin._solvers.general.multi_output import products, whole_matrix
+from convexlin._solvers.general.multi_output.absorption import has_linear_term
+from convexlin._solvers.general.multi_output.block_diagonal import BlockDiagonal
+from convexlin._solvers.general.multi_output.layout import layout_of
+from convexlin._solvers.general.multi_output.levels import LevelSystem, system_of
+from convexlin._solvers.general.multi_output.quasi_newton import QuasiNewton
 from convexlin._solvers.limits import SolverLimits
 
 RNG = np.random.default_rng(0)
@@ -78,10 +78,10 @@ def test_the_blocks_are_the_covariances_of_the_classes():
     assert_allclose(layout.curvatures(hessian), (p * (1 - p)).T, atol=1e-14)
 
 
-@pytest.mark.parametrize("copies", [2, 5])
-def test_the_compiled_products_are_those_of_the_operator(copies, monkeypatch):
+@pytest.mark.parametrize("outputs", [2, 5])
+def test_the_compiled_products_are_those_of_the_operator(outputs, monkeypatch):
     monkeypatch.setattr(products, "_FEWEST_ENTRIES", 0)
-    data, V, U = Data.of(X[:-5]), RNG.normal(size=(copies, D)), RNG.normal(size=(copies, N - 5))
+    data, V, U = Data.of(X[:-5]), RNG.normal(size=(outputs, D)), RNG.normal(size=(outputs, N - 5))
     assert_allclose(products.times(data, V), V @ X[:-5].T, atol=1e-12)
     assert_allclose(products.transposed_times(data, U), U @ X[:-5], atol=1e-12)
     layout = layout_of(Reading(lasso(by_columns)).problem)
@@ -94,19 +94,19 @@ def test_steps_in_float32_end_at_the_same_digits(monkeypatch):
     expected = cl.Multinomial(X, Y).solve("first_order", tol=1e-11)
     monkeypatch.setattr(products, "_FEWEST_ENTRIES", 0)
     monkeypatch.setattr(products, "_WIDE", 1)
-    assert products.single_copy(Data.of(X), K, 1e6).dtype == np.float32
-    assert products.single_copy(Data.of(X + 1e4), K, 1e6) is None
+    assert products.float32_copy(Data.of(X), K, 1e6).dtype == np.float32
+    assert products.float32_copy(Data.of(X + 1e4), K, 1e6) is None
     assert_allclose(cl.Multinomial(X, Y).solve("first_order", tol=1e-11).w, expected.w, atol=1e-5)
 
 
 def test_the_whole_matrix_takes_over_from_blocks_that_are_slow(monkeypatch):
     for name in ("_FREE_WORK", "_MOST_SMOOTH_STEPS"):
-        monkeypatch.setattr(whole, name, 0)
+        monkeypatch.setattr(whole_matrix, name, 0)
     layout = layout_of(Softmax(cl.Multinomial(X, Y, C=100)._spec).problem)
     method = QuasiNewton(layout, SolverLimits(1e-9))
-    assert isinstance(method.matrix, SeparateBlocks)
+    assert isinstance(method.matrix, BlockDiagonal)
     *_, last = islice(method.proposals(with_room=False, until=1e-9), 40)
-    assert isinstance(method.matrix, whole.WholeMatrix)
+    assert isinstance(method.matrix, whole_matrix.WholeMatrix)
     table = layout.table(last.x)
     slopes = softmax(X @ table[:, :D].T + table[:, D], axis=1) - ONE_HOT
     assert_allclose(100 * slopes.T @ X, -table[:, :D], atol=1e-3)
@@ -126,7 +126,7 @@ def test_many_ridge_regressions_of_one_matrix_take_it_too():
     W = cp.Variable((110, 30))
     problem = cp.Problem(cp.Minimize(cp.sum_squares(data @ W - targets) + 2 * cp.sum_squares(W)))
     reading = Reading(problem)
-    assert layout_of(reading.problem).copies == 30
+    assert layout_of(reading.problem).outputs == 30
     best = np.linalg.solve(data.T @ data + 2 * np.eye(110), data.T @ targets)
     found = General(reading).run(Request.of("first_order", tol=1e-10)).best
     assert_allclose(reading.values(found.primal.x)[W], best, atol=1e-4)
@@ -200,6 +200,6 @@ def test_multiclass_hinges_reach_the_optimum(kind):
 
 @pytest.mark.parametrize("limit", [0.05, 0.3, 5.0])
 @pytest.mark.parametrize("penalty", [cl.penalties.L2(0.5), cl.penalties.ElasticNet(1.0, 0.5)])
-def test_a_bound_away_from_zero_shares_the_force_with_the_penalty(limit, penalty):
+def test_a_bound_away_from_zero_shares_the_gradient_with_the_penalty(limit, penalty):
     model = cl.Multinomial(X[:, :4], Y, penalty=penalty, constraints=lambda W, b: [limit >= W])
     assert model.solve().objective == pytest.approx(model.primal().solve("CLARABEL"), rel=2e-6)

@@ -1,4 +1,4 @@
-"""The two passes over X that each step makes, with all the copies at once."""
+"""The two passes over X that each step makes, with all the outputs at once."""
 
 from __future__ import annotations
 
@@ -7,21 +7,21 @@ import numpy as np
 from convexlin._base.arrays import threads
 from convexlin._problem.data import Data
 from convexlin._problem.functions.base import Numbers
-from convexlin._solvers.general.copies import loops
+from convexlin._solvers.general.multi_output import loops
 
-_FEWEST_ENTRIES, _SHORTEST_ROW, _MOST_COPIES = 2 * 10**6, 16, 32
+_FEWEST_ENTRIES, _SHORTEST_ROW, _MOST_OUTPUTS = 2 * 10**6, 16, 32
 """Outside these, BLAS does as well as the compiled loops."""
 _WIDE, _FAR = 16, 30.0
-"""For float32: columns for each copy, and a column's norm as a multiple of its spread."""
+"""For float32: columns for each output, and a column's norm as a multiple of its spread."""
 _RUNS = 16
 """Of rows, whatever the number of cores, so that sums are rounded alike."""
 
 
-def single_copy(data: Data, copies: int, memory: float) -> Numbers | None:
+def float32_copy(data: Data, outputs: int, memory: float) -> Numbers | None:
     """X in float32, for the early steps. None unless the passes are most of a step, and the
     columns' sizes and offsets leave it some digits."""
     rows = data.rows
-    if not _is_thin(data, copies) or rows.d < _WIDE * copies or 4 * rows.entries > memory:
+    if not _is_thin(data, outputs) or rows.d < _WIDE * outputs or 4 * rows.entries > memory:
         return None
     used = rows.columns.norm > 0
     norms, spreads = rows.columns.norm[used], rows.columns.spread[used]
@@ -61,9 +61,9 @@ def _runs(n: int) -> list[slice]:
     return [slice(n * i // _RUNS, n * (i + 1) // _RUNS) for i in range(_RUNS)]
 
 
-def _is_thin(data: Data, copies: int) -> bool:
+def _is_thin(data: Data, outputs: int) -> bool:
     rows = data.rows
     if not (rows.local and rows.place.is_host) or rows.is_sparse:
         return False
-    suits = rows.entries >= _FEWEST_ENTRIES and rows.d >= _SHORTEST_ROW and copies <= _MOST_COPIES
+    suits = rows.entries >= _FEWEST_ENTRIES and rows.d >= _SHORTEST_ROW and outputs <= _MOST_OUTPUTS
     return suits and data.array.flags.c_contiguous

@@ -1,4 +1,4 @@
-"""Finds the scores X W + 1bᵀ in a problem: one data matrix, applied to several copies.
+"""Finds the scores X W + 1bᵀ in a problem: one data matrix, with coefficients for several outputs.
 
 The rows that hold them are O vec(scores) + offset for a sparse O, such as the differences between
 classes. With Hessian D there, Newton's matrix has the part  Σᵢ Hᵢ ⊗ xᵢxᵢᵀ,  where Hᵢ is the block
@@ -22,12 +22,12 @@ from convexlin._problem.data import Data
 from convexlin._problem.functions.base import Hessian, Numbers, Scalar
 from convexlin._problem.functions.log_sum_exp import Covariance, LogSumExp
 from convexlin._problem.operators import Copies, Operator
-from convexlin._solvers.general.copies import loops, products
-from convexlin._solvers.general.copies.absorption import has_linear_term
 from convexlin._solvers.general.lagrangian import rows_alone
+from convexlin._solvers.general.multi_output import loops, products
+from convexlin._solvers.general.multi_output.absorption import has_linear_term
 
 _MANY_COEFFICIENTS = 3000
-"""Up to here, Newton's method is exact and fast, unless a function couples the copies."""
+"""Up to here, Newton's method is exact and fast, unless a function couples the outputs."""
 _DAMPING = 1e-10
 """Of the intercepts, a common shift of which may change nothing."""
 _SAME = 1e-9
@@ -38,7 +38,7 @@ _SAME = 1e-9
 class Layout:
     """Term number ``term`` of ``problem`` has the rows that hold the scores, and no others.
 
-    ``places`` has a row for each copy: the variables of its coefficients and, with ``intercept``,
+    ``places`` has a row for each output: the variables of its coefficients and, with ``intercept``,
     that of its intercept. One that the problem fixes has the place -1.
     """
 
@@ -50,7 +50,7 @@ class Layout:
     intercept: bool
 
     @property
-    def copies(self) -> int:
+    def outputs(self) -> int:
         return len(self.places)
 
     @property
@@ -96,9 +96,10 @@ class Layout:
 
     @cached_property
     def ignores_common_shift(self) -> bool:
-        """Whether one vector can be added to the coefficients of all the copies at no cost."""
+        """Whether one vector can be added to the coefficients of all the outputs at no cost."""
         shift = np.random.default_rng(0).integers(2**20, size=self.data.shape[0])
-        return bool(self.places.min() >= 0) and not (self.outer @ np.tile(shift, self.copies)).any()
+        is_complete = bool(self.places.min() >= 0)
+        return is_complete and not (self.outer @ np.tile(shift, self.outputs)).any()
 
     def table(self, x: Numbers, absent: float = 0.0) -> Numbers:
         """Entries of x, shaped like ``places``."""
@@ -110,7 +111,7 @@ class Layout:
         return x[:-1]
 
     def times(self, x: Numbers, single: Numbers | None = None) -> Numbers:
-        """The rows of A x that hold the scores. ``single`` is a copy of X to use."""
+        """The rows of A x that hold the scores. ``single`` is a float32 X to use."""
         table, d = self.table(x), self.data.shape[1]
         scores = products.times(self.data, table[:, :d], single)
         if self.intercept:
@@ -119,7 +120,7 @@ class Layout:
 
     def transposed_times(self, u: Numbers, single: Numbers | None = None) -> Numbers:
         """Their part of Aᵀu, from their multipliers."""
-        U = (u @ self.outer).reshape(self.copies, -1)
+        U = (u @ self.outer).reshape(self.outputs, -1)
         table = products.transposed_times(self.data, U, single)
         if self.intercept:
             table = np.column_stack([table, U.sum(axis=1)])
@@ -137,13 +138,13 @@ class Layout:
         return self._diagonals(hessian).sum(axis=0)
 
     def curvatures(self, hessian: Hessian) -> Numbers:
-        """The diagonal of each Hᵢ, with a row for each copy."""
+        """The diagonal of each Hᵢ, with a row for each output."""
         h = self._diagonals(hessian)
         return np.maximum(h - self._means(hessian) ** 2, 1e-15 * h)
 
     def blocks(self, hessian: Hessian, runs: list[Numbers]) -> Iterator[Numbers]:
         """Hᵢ for each run of rows i."""
-        k, n, means, outer = self.copies, self.data.shape[0], self._means(hessian), self.outer
+        k, n, means, outer = self.outputs, self.data.shape[0], self._means(hessian), self.outer
         width = self.problem.terms[self.term].function.width
         for run in runs:
             places = np.full(n, -1)
@@ -160,7 +161,7 @@ class Layout:
     def balanced(self, u: Numbers, hessian: Hessian, c: Numbers) -> Numbers:
         """The scores' multipliers after Newton's step in the intercepts alone, which removes their
         residual. ``c`` is what the other terms add to it."""
-        present, k, n = self.places[:, -1] >= 0, self.copies, self.data.shape[0]
+        present, k, n = self.places[:, -1] >= 0, self.outputs, self.data.shape[0]
         outer, means = self.outer, self._means(hessian)
         spread, rows = np.zeros((1, k, k)), np.arange(len(u))
         entries = outer.data, outer.indices, outer.indptr
@@ -174,13 +175,13 @@ class Layout:
     def _means(self, hessian: Hessian) -> Numbers:
         """The vector whose outer product each Hᵢ subtracts, as a covariance does."""
         if not isinstance(hessian, Covariance):
-            return np.zeros((self.copies, self.data.shape[0]))
-        return (hessian.means @ self.outer).reshape(self.copies, -1)
+            return np.zeros((self.outputs, self.data.shape[0]))
+        return (hessian.means @ self.outer).reshape(self.outputs, -1)
 
     def _diagonals(self, hessian: Hessian) -> Numbers:
         outer = self.outer
         squared = sp.csr_array((outer.data**2, outer.indices, outer.indptr), outer.shape)
-        return (hessian.diagonal @ squared).reshape(self.copies, -1)
+        return (hessian.diagonal @ squared).reshape(self.outputs, -1)
 
     @cached_property
     def _owners(self) -> Numbers:
@@ -190,16 +191,16 @@ class Layout:
 
 
 def layout_of(problem: Problem) -> Layout | None:
-    """None unless the largest block has copies, and a smooth term of its scores alone."""
+    """None unless the largest block has several outputs, and a smooth term of its scores alone."""
     A, outer = problem.A, problem.A.outer.value
     if not A.blocks:
         return None
-    (data, copies), source, target = max(
+    (data, outputs), source, target = max(
         A.spans(), key=lambda span: span[0].copies * span[0].matrix.rows.entries
     )
     inner, scores = A.inner.value[source], outer[:, target]
     used = np.flatnonzero(np.diff(scores.indptr))
-    if copies == 1 or not used.size:
+    if outputs == 1 or not used.size:
         return None
     rows = slice(int(used[0]), int(used[-1]) + 1)
     index = next(i for i, term in enumerate(problem.terms) if rows.start < term.rows.stop)
@@ -215,7 +216,7 @@ def layout_of(problem: Problem) -> Layout | None:
     ):
         return None
     scores = scores if len(used) == A.shape[0] else scores[rows]
-    places = places_of(A, rows, Copies(data, copies), source, target)
+    places = places_of(A, rows, Copies(data, outputs), source, target)
     if places is None or not _keeps_rows_apart(scores, function.width, data.shape[0]):
         return None
     index += rows.start > span.start
@@ -227,12 +228,12 @@ def places_of(
     A: Operator, rows: slice, block: Copies, source: slice, target: slice
 ) -> Numbers | None:
     """As in a `Layout`. None if these rows hold more than the block's scores."""
-    inner, copies = A.inner.value[source], block.copies
+    inner, outputs = A.inner.value[source], block.copies
     if not _selects(inner):
         return None
     places = np.full(inner.shape[0], -1)
     places[np.diff(inner.indptr) > 0] = inner.indices
-    places, intercepts = places.reshape(copies, -1), _intercepts(A, rows, target, copies)
+    places, intercepts = places.reshape(outputs, -1), _intercepts(A, rows, target, outputs)
     if intercepts is None or np.isin(intercepts[intercepts >= 0], places).any():
         return None
     return np.column_stack([places, intercepts]) if (intercepts >= 0).any() else places
@@ -251,20 +252,20 @@ def _keeps_rows_apart(scores: Any, width: int, height: int) -> bool:
     return bool((owners == np.repeat(first, np.diff(starts))).all())
 
 
-def _intercepts(A: Operator, rows: slice, target: slice, copies: int) -> Numbers | None:
-    """The variable whose column is the sum of each copy's. None if the rows hold more."""
+def _intercepts(A: Operator, rows: slice, target: slice, outputs: int) -> Numbers | None:
+    """The variable whose column is the sum of each output's. None if the rows hold more."""
     probe = np.zeros(A.shape[0])
     probe[rows] = np.random.default_rng(0).random(rows.stop - rows.start) - 0.5
     sums = probe @ A.outer.value
-    wanted = sums[target].reshape(copies, -1).sum(axis=1)
+    wanted = sums[target].reshape(outputs, -1).sum(axis=1)
     sums[target] = 0.0
     held = np.flatnonzero(sums)
-    if len(held) > copies or held.max(initial=0) >= A.shape[1]:
+    if len(held) > outputs or held.max(initial=0) >= A.shape[1]:
         return None
     matches = abs(sums[held, None] - wanted) <= _SAME * np.linalg.norm(wanted)
     if not (matches.sum(axis=1) == 1).all() or (matches.sum(axis=0) > 1).any():
         return None
-    places = np.full(copies, -1)
+    places = np.full(outputs, -1)
     places[matches.argmax(axis=1)] = held
     return places
 

@@ -15,7 +15,8 @@ from convexlin._base.arrays.linalg import positive_solver
 from convexlin._base.arrays.sampling import drawing
 from convexlin._problem.functions.base import Hessian, Numbers
 from convexlin._solvers.convergence import TINY
-from convexlin._solvers.general.copies.layout import Layout
+from convexlin._solvers.general.multi_output.kronecker import assembled, grams_of
+from convexlin._solvers.general.multi_output.layout import Layout
 from convexlin._solvers.general.newton import NewtonSystem
 from convexlin._solvers.limits import SolverLimits
 
@@ -32,11 +33,11 @@ _RUN_ENTRIES = 2**20
 class WholeMatrix:
     """``cost`` is that of `rebuild`, in gradient steps."""
 
-    most_stiffness, inner_accuracy = math.inf, 1e-2
+    largest_penalty, inner_accuracy = math.inf, 1e-2
 
     def __init__(self, layout: Layout, limits: SolverLimits) -> None:
         self.layout, self.limits = layout, limits
-        rows, k, size = layout.data.rows, layout.copies, layout.places.size
+        rows, k, size = layout.data.rows, layout.outputs, layout.places.size
         self._wanted = max(_ROWS_PER_UNKNOWN * size, _FREE_WORK / (size**2 + 300 * k * k))
         step = 4 * k * rows.entries * (4 if rows.is_sparse else 1) + 1500 * k * rows.n + 1e7
         work = min(rows.n, self._wanted) * (size**2 + 300 * k * k) + size**3 / 2
@@ -45,10 +46,7 @@ class WholeMatrix:
         smooth = all(term.function.smooth for term in layout.problem.terms)
         most = _MOST_SMOOTH_STEPS if smooth else _MOST_STEPS
         self.affordable = self.fits and (self.cost <= most or work <= 10 * _FREE_WORK)
-        places = layout.places.ravel()
-        self._present = np.flatnonzero(places >= 0)
-        self._present = self._present[np.argsort(places[self._present])]
-        self._variables = places[self._present]
+        self._variables = np.sort(layout.places[layout.places >= 0])
         self._system: NewtonSystem | None = None
 
     def rebuild(self, hessians: Sequence[Hessian], _: Numbers, __: int) -> None:
@@ -75,9 +73,7 @@ class WholeMatrix:
             back = np.eye(r)
             back[-1, :-1] = layout.origin
             grams = back.T @ grams @ back
-        matrix = np.empty((k, r, k, r))
-        matrix[first, :, second], matrix[second, :, first] = grams, grams
-        self._matrix = matrix.reshape(k * r, -1)[np.ix_(self._present, self._present)]
+        self._matrix = assembled(grams, layout.places)
 
     def direction(self, gradient: Numbers, hessians: Sequence[Hessian], ridge: Numbers) -> Numbers:
         rest, others, variables = self.layout.rest, self.layout.others(hessians), self._variables
@@ -101,24 +97,3 @@ class WholeMatrix:
     def restart(self) -> bool:
         """Take note that the multipliers have moved, and say whether to rebuild."""
         return False
-
-
-def grams_of(Z: Numbers, H: Numbers) -> Numbers:
-    """Z diag(h) Zᵀ for each column h of H, by whichever way forms fewer products of entries."""
-    r, count = len(Z), H.shape[1]
-    if (H[-1] == H[0]).all() and (H[0] == H).all():  # as at the start, and for squares
-        return np.multiply.outer(H[0], Z @ Z.T)
-    if 2 * count < r:
-        return np.array([_gram(Z, h) for h in H.T])
-    grams = np.empty((r, r, count))
-    for j in range(r):
-        grams[j, j:] = grams[j:, j] = (Z[j:] * Z[j]) @ H
-    return grams.transpose(2, 0, 1)
-
-
-def _gram(Z: Numbers, h: Numbers) -> Numbers:
-    """Weights of one sign, as a covariance's are, make it a symmetric product: half the work."""
-    if h.min() < 0 < h.max():
-        return (Z * h) @ Z.T
-    scaled = Z * np.sqrt(abs(h))
-    return np.sign(h.sum()) * (scaled @ scaled.T)

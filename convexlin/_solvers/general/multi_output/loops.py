@@ -79,23 +79,23 @@ def levelled_blocks(
     scores: tuple[np.ndarray, np.ndarray, np.ndarray],
     weights: np.ndarray,
     of_level: np.ndarray,
-    give: np.ndarray,
+    inverse_tau: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The upper triangle of each Hᵢ - giveᵢ mᵢmᵢᵀ as a row, and each mᵢ as a column."""
-    data, copies, indptr = scores
-    H, couplings = np.empty((len(give), k * (k + 1) // 2)), np.empty((k, len(give)))
+    """The upper triangle of each Hᵢ - mᵢmᵢᵀ / τᵢ as a row, and each mᵢ as a column."""
+    data, outputs, indptr = scores
+    H, couplings = np.empty((len(inverse_tau), k * (k + 1) // 2)), np.empty((k, len(inverse_tau)))
     block, m = np.zeros((k, k)), np.zeros(k)
-    for i in range(len(give)):
+    for i in range(len(inverse_tau)):
         for row in range(starts[i], starts[i + 1]):
             for a in range(indptr[row], indptr[row + 1]):
                 scaled = weights[row] * data[a]
-                m[copies[a]] += scaled * of_level[row]
+                m[outputs[a]] += scaled * of_level[row]
                 for b in range(indptr[row], indptr[row + 1]):
-                    block[copies[a], copies[b]] += scaled * data[b]
+                    block[outputs[a], outputs[b]] += scaled * data[b]
         at = 0
         for a in range(k):
             for b in range(a, k):
-                H[i, at], block[a, b] = block[a, b] - give[i] * m[a] * m[b], 0.0
+                H[i, at], block[a, b] = block[a, b] - inverse_tau[i] * m[a] * m[b], 0.0
                 at += 1
             couplings[a, i], m[a] = m[a], 0.0
     return H, couplings
