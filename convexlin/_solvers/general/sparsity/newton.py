@@ -1,9 +1,11 @@
 """Proximal Newton steps on a working set of a `Design`'s columns (Lee, Sun and Saunders, 2014).
 
 Each step minimizes the penalty plus a second-order model of the other terms, by block coordinate
-descent. Unpenalized columns are eliminated first, which for an
-intercept centres the others. A Euclidean norm counts as smooth: its model starts as the square
-above it, as in the scaled lasso (Sun and Zhang, 2012), and the damping lets it approach Newton's.
+descent. Unpenalized columns are eliminated first, which for an intercept centres the others.
+
+A Euclidean norm counts as smooth: its model starts as the square above it, as in the scaled lasso
+(Sun and Zhang, 2012), and the damping lets it approach Newton's. A fit that heads for the norm's
+kink, where the residual is zero, is left to the general routes.
 """
 
 from __future__ import annotations
@@ -28,6 +30,7 @@ _DEPENDENT = 1e-13  # a smaller eigenvalue of unit columns counts as zero
 _FLAT = 1e-2  # the curvature of a flat row at full damping, over the mean row's
 _LEAST_DAMPING, _HALVINGS = 1e-6, 40
 _FEW_NORMS = 20  # for more, the model stays the square above each
+_VANISHED = 1e-2  # a residual below this share of the targets' spread may be heading for zero
 
 
 def is_smooth(term: Term) -> bool:
@@ -52,11 +55,8 @@ class ProximalNewton:
         if not self._columns.hold(held[self.design.variables].any(axis=0)):
             return None
         variables, stall = self.design.variables[:, self._columns.index], StallDetector(0.5)
-        penalty, W, c = (
-            penalty.take(variables.ravel()),
-            x[variables],
-            self.smooth.c.value[variables],
-        )
+        penalty = penalty.take(variables.ravel())
+        W, c = x[variables], self.smooth.c.value[variables]
         z, unit = self._times(W) + self.smooth.b.value, self._units(penalty)
         settled = True
         while True:
@@ -67,10 +67,11 @@ class ProximalNewton:
             done = miss <= accuracy or self.limits.expired
             if done or not miss < np.inf or stall.stalled(_PATIENCE if settled else 1):
                 break
+            if self._interpolates(z, W):
+                break
             H = self._hessian(curvatures, factors)
-            noise = unit * max(
-                accuracy / 2, (_EXACT if self._columns.unchanged else _FORCING) * miss
-            )
+            forcing = _EXACT if self._columns.unchanged else _FORCING
+            noise = unit * max(accuracy / 2, forcing * miss)
             target, _, settled = self._minimum(H, V, W, penalty, noise)
             if (found := self._searched(z, W, target, c, penalty)) is None:
                 break
@@ -78,6 +79,15 @@ class ProximalNewton:
         x = np.zeros(len(x))
         x[variables] = W
         return Proposal(x, u, miss) if done or miss < _ROUNDED else None
+
+    def _interpolates(self, z: Numbers, W: Numbers) -> bool:
+        """Whether a norm has nearly vanished, with enough entries in use to bring it to zero."""
+        b, in_use = self.smooth.b.value, np.count_nonzero(W)
+        return any(
+            np.linalg.norm(z[rows]) < _VANISHED * np.linalg.norm(b[rows] - b[rows].mean())
+            for function, rows, _ in self.smooth.terms
+            if not function.smooth and in_use >= rows.stop - rows.start
+        )
 
     def _times(self, W: Numbers) -> Numbers:
         z = np.empty(self.design.rows.size)
@@ -127,8 +137,8 @@ class ProximalNewton:
         unit = 1 / np.sqrt(np.einsum("kii->ki", across[:, free]) + TINY)[:, :, None]
         values, vectors = np.linalg.eigh(across[:, free] * unit * unit.mT)
         root = unit * vectors / np.sqrt(np.where(values > _DEPENDENT, values, np.inf))[:, None]
-        L, pulls = across @ root, V[:, free].reshape(len(root), -1, len(free)) @ root
-        left, fixed = V - (pulls @ L.mT).reshape(V.shape), np.isin(np.arange(W.shape[1]), free)
+        L, descents = across @ root, V[:, free].reshape(len(root), -1, len(free)) @ root
+        left, fixed = V - (descents @ L.mT).reshape(V.shape), np.isin(np.arange(W.shape[1]), free)
         pinned = np.where(np.resize(fixed, W.size), np.inf, 0.0)
         penalty = penalty._replace(low=penalty.low - pinned, high=penalty.high + pinned)
         reduced = H._replace(L=np.dstack([np.resize(H.L, (len(L), *H.L.shape[1:])), L]))
@@ -136,7 +146,7 @@ class ProximalNewton:
             reduced, left, W * ~fixed, penalty, noise, _ROUNDS, self.limits
         )
         step = (target - W * ~fixed).reshape(len(L), -1, W.shape[1])
-        target[:, free] = W[:, free] + ((pulls - step @ L) @ root.mT).reshape(len(W), -1)
+        target[:, free] = W[:, free] + ((descents - step @ L) @ root.mT).reshape(len(W), -1)
         return target, rounds, settled
 
     def _searched(
