@@ -9,6 +9,8 @@ import scipy.sparse as sp
 from numpy.testing import assert_allclose
 from sklearn.base import clone, is_regressor
 from sklearn.exceptions import NotFittedError
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 import convexlin as cl
 from convexlin import estimators as E
@@ -136,3 +138,19 @@ def test_the_mean_of_the_folds_is_saved_too(path):
     fit = E.LogisticRegressionCV(Cs=[1.0], refit=False, **options).fit(X, TWO)
     fit.save(path)
     assert_allclose(cl.load(path).decision_function(NEW), fit.decision_function(NEW))
+
+
+@pytest.mark.filterwarnings("ignore:The default value:FutureWarning")
+@pytest.mark.parametrize("estimator", EVERY + OTHERS, ids=repr)
+def test_a_pipeline_comes_back_through_skops(estimator):
+    skops = pytest.importorskip("skops.io")
+    y = COUNTS if is_regressor(estimator) else TWO
+    y = y if estimator.__sklearn_tags__().target_tags.single_output else np.c_[y, SCORE]
+    scaler = StandardScaler(with_mean=False).set_output(transform="pandas")
+    fit = make_pipeline(scaler, clone(estimator)).fit(X, y)
+    data = skops.dumps(fit)
+    ours = [name for name in skops.get_untrusted_types(data=data) if name.startswith("convexlin.")]
+    loaded = skops.loads(data, trusted=ours)
+    assert (loaded.predict(NEW) == fit.predict(NEW)).all()
+    assert loaded[-1].certificate_ == fit[-1].certificate_
+    assert list(map(repr, loaded[-1].constraints_)) == list(map(repr, fit[-1].constraints_))

@@ -2,6 +2,7 @@
 
 import inspect
 import json
+import re
 import tempfile
 from functools import cache
 from pathlib import Path
@@ -14,9 +15,12 @@ from sklearn.exceptions import NotFittedError
 import convexlin as cl
 
 RELEASE = Path(__file__).with_name("35a7b2e")
+SURFACE = Path(__file__).parents[1] / "public_surface.txt"
 ON_ROWS = ("predict", "predict_proba", "decision_function", "transform", "log_density")
 #: Wording may improve, and a DataFrame of X says nothing more than X.
-UNRECORDED = ("frame", "note", "notes", "message", "reasons", "assumptions")
+UNRECORDED = ("frame", "note", "notes", "message", "reason", "reasons", "assumptions")
+#: Reading these warns.
+DEPRECATED = ("probA_", "probB_")
 
 
 @cache
@@ -26,7 +30,7 @@ def released():
 
 @cache
 def _attributes(kind):
-    """A class's released attributes, and its constructor's arguments, which most keep as such."""
+    """A class's public attributes, and its constructor's arguments, which most keep as such."""
     found = set()
     for name, signature in released()["names"].items():
         *_, owner, member = ["", *name.split(".")]
@@ -34,7 +38,8 @@ def _attributes(kind):
             found.add(member)
         if member == kind and signature:
             found.update(parameter[0] for parameter in signature)
-    return found.difference(UNRECORDED)
+    found.update(re.findall(rf"^\S+\.{kind}\.(\w+)$", SURFACE.read_text("utf-8"), re.MULTILINE))
+    return found.difference(UNRECORDED, DEPRECATED)
 
 
 def plain(value, depth=2):

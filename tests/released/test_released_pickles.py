@@ -1,9 +1,10 @@
-"""Pickles that the release wrote load whole, and answer as they did then."""
+"""Pickles that a release wrote load whole, and answer as they did then."""
 
 import dataclasses
 import io
 import json
 import pickle
+import tarfile
 import zipfile
 
 import numpy as np
@@ -12,6 +13,8 @@ from released.answers import ON_ROWS, RELEASE, answers
 
 with zipfile.ZipFile(RELEASE / "pickles.zip") as archive:
     FILES = {name: archive.read(name) for name in archive.namelist()}
+with tarfile.open(RELEASE.with_name("0.2.0") / "pickles.tar.xz") as archive:
+    FILES |= {f"0.2.0 {each.name}": archive.extractfile(each).read() for each in archive}
 NAMES = [name.removesuffix(".pickle") for name in FILES if name.endswith(".pickle")]
 #: These are solved anew, to a gap of 1e-6 each time. The rest is read or evaluated.
 SOLVED = ("solve", "primal")

@@ -245,6 +245,52 @@ def test_format_1_constraints():
     np.testing.assert_allclose([*status.value, *status.shadow_price], [1, 2], rtol=1e-6)
 
 
+def test_format_1_multinomial():
+    """Unpenalized, so the probabilities are the classes' shares at x = 0 and at x = 1."""
+    solution = load(FORMAT_1 / "multinomial.model")
+    chances = solution.predict_proba(pd.DataFrame({"x": [0.0, 1.0]}))
+    np.testing.assert_allclose(chances, np.array([[2, 1, 1], [1, 1, 2]]) / 4)
+    assert solution.certificate.lower <= 12 * math.log(2) <= solution.certificate.upper
+    assert (solution.classes.tolist(), solution.feature_names) == (["a", "b", "c"], ("x",))
+    assert solution.metadata == {"note": "softmax"}
+    assert [status.constraint for status in solution.constraints] == ["W[0, 0] = 0"]
+
+
+def test_format_1_nu():
+    """On x = 0, 1, 3, 4, so small a nu gives the hard margin."""
+    solution = load(FORMAT_1 / "nu.model")
+    np.testing.assert_allclose([*solution.w, solution.b, solution.objective], [1, -2, -0.5])
+    np.testing.assert_allclose(solution.alpha, [0, 0.5, 0.5, 0])
+    assert solution.metadata == pytest.approx({"nu": 0.25, "rho": 1})
+
+
+def test_format_1_one_class():
+    """On x = 1, 2, 3, 4, the multipliers sum to 1.5, and go to the rows nearest the origin."""
+    solution = load(FORMAT_1 / "one_class.model")
+    np.testing.assert_allclose([*solution.w, solution.b], [2, -4])
+    np.testing.assert_allclose(solution.alpha, [1, 0.5, 0, 0])
+    assert solution.predict([[1.5], [2.5]]).tolist() == [-1, 1]
+
+
+def test_format_1_offset_and_a_constraint_in_cvxpy():
+    """min 2 (w - 3)² with w ≤ 2. The offset of 1 comes out of the intercept."""
+    solution = load(FORMAT_1 / "composed.model")
+    np.testing.assert_allclose(solution.predict([[0], [1]], offset=1), [3, 5], rtol=1e-6)
+    np.testing.assert_allclose(solution.constraints[0].shadow_price, [4], rtol=1e-6)
+
+
+def test_format_1_estimators():
+    """A Poisson regression of two levels' means, and exclusive-or as above."""
+    counts, xor = (load(FORMAT_1 / f"{name}.model") for name in ("estimator", "estimator_xor"))
+    np.testing.assert_allclose(counts.predict([[0], [1]]), [2, 6])
+    assert counts.metadata["note"] == "counts"
+    assert counts.metadata["problem"].startswith("Poisson regression")
+    np.testing.assert_allclose(xor.decision_function([[2, 3], [-1, 2]]), [6, -2])
+    assert counts.certificate.certified
+    with pytest.raises(cl.InputError, match="saved from an estimator"):
+        xor.kkt()
+
+
 def test_a_budget_comes_back_in_the_metadata(tmp_path):
     solution = budget_svm([[0], [1], [3], [4]], [-1, -1, 1, 1], budget=0.5).solve()
     solution.save(tmp_path / "svm")
