@@ -5,7 +5,9 @@ of its terms. For the optimal multipliers u, the optimum is at most P(x) + |u|�
 point is charged twice that, at the multipliers that were found.
 
 Constraints that hold a k-th root at 0 have no optimal multipliers. A miss δ then gains δ^(1/k),
-which is k times its slope times δ. So with roots the charge is k times larger.
+which is k times its slope times δ. So with roots the charge is k times larger. The
+multipliers may be those of a point further from 0, where a root is less steep, and the charge grows
+by that factor too.
 """
 
 from __future__ import annotations
@@ -17,7 +19,7 @@ import numpy as np
 
 from convexlin._base.arrays.backend import EPS, FORMULA_ERROR
 from convexlin._problem.ball import summed
-from convexlin._problem.composite import Problem
+from convexlin._problem.composite import Problem, Term
 from convexlin._problem.functions.base import Numbers
 from convexlin._problem.functions.epigraph import Epigraph
 
@@ -44,7 +46,7 @@ class Primal(NamedTuple):
     size: float
     violation: Numbers
     excess: Numbers
-    root: float
+    terms: tuple[Term, ...]
 
     @property
     def at_least(self) -> float:
@@ -57,7 +59,14 @@ class Primal(NamedTuple):
         return self.at_most + self.charge(u)
 
     def charge(self, u: Numbers) -> float:
-        return 2 * self.root * float(abs(u) @ self.violation)
+        if not (priced := float(abs(u) @ self.violation)):
+            return 0.0
+        steeper = [
+            float(np.max(f.understatement(self.z[rows], u[rows] / f.spread(weights.value))))
+            for f, rows, weights in self.terms
+            if f.root > 1
+        ]
+        return 2 * _root(self.terms) * max(steeper, default=1.0) * priced
 
 
 def evaluate(problem: Problem, x: Numbers, optimum: Numbers | None = None) -> Primal:
@@ -83,12 +92,12 @@ def evaluate(problem: Problem, x: Numbers, optimum: Numbers | None = None) -> Pr
             needed = _FAR * np.maximum(problem.sizes(optimum), 1.0)
             sizes = np.minimum(sizes, np.maximum(needed, abs(x) / _FAR**2))
         excess = _excess(problem, sizes, z, violation)
-    return Primal(x, z, error, objective, at_most, size, violation, excess, _root(problem))
+    return Primal(x, z, error, objective, at_most, size, violation, excess, problem.terms)
 
 
-def _root(problem: Problem) -> float:
+def _root(terms: tuple[Term, ...]) -> float:
     """A root in the objective may be taken of one in an epigraph."""
-    functions = [term.function for term in problem.terms]
+    functions = [term.function for term in terms]
     inner = max((f.root for f in functions if f.indicator), default=1.0)
     return inner * max((f.root for f in functions if not f.indicator), default=1.0)
 

@@ -133,6 +133,10 @@ class Function(ABC):
         """How far each entry of a point within ``error`` of z may have to move into the domain."""
         return np.zeros_like(z)
 
+    def understatement(self, z: Numbers, s: Numbers) -> Numbers:
+        """For a `root`: by what factor each entry's slope at z is steeper than s, or else 1."""
+        return np.ones(len(z))
+
     def conjugate_about(self, s: Numbers, radius: Numbers, z: Numbers) -> tuple[Numbers, Numbers]:
         """Values and rates with f*(s + δ) - δᵀz ≤ value + ratesᵀ|δ|, for δ within ``radius``."""
         return self.conjugate_upper(s, radius), abs(z)
@@ -148,6 +152,10 @@ class Function(ABC):
     def typical_curvature(self, size: Numbers) -> Numbers:
         """A slope's size divided by the argument's, for groups whose entries are about ``size``."""
         return 1 / (size * math.sqrt(self.width))
+
+    def typical_value(self, size: Numbers) -> Numbers:
+        """How much f varies over such groups."""
+        return self.width * self.typical_curvature(size) * size**2
 
     def steps(self, weights: Numbers, sigma: Numbers) -> Numbers:
         """For `envelope`, from each group's weight and each entry's penalty parameter."""
@@ -179,6 +187,10 @@ class Scalar(Function):
     @abstractmethod
     def conjugate(self, s: Numbers) -> tuple[Numbers, Numbers]:
         """f*(s) for s within `slopes`, and the size of the terms that were added up for it."""
+
+    def conjugate_derivatives(self, s: Numbers) -> tuple[Numbers, Numbers | float]:
+        """The first two, inside `slopes`. Only the interior point method's functions need them."""
+        raise NotImplementedError
 
     def upper(self, z: Numbers, error: Numbers) -> Numbers:
         error = error + EPS * abs(z) * (error > 0)  # the ends are rounded too

@@ -128,11 +128,11 @@ class Epigraph(Function):
         point = np.concatenate([np.where(share > 0, inner.point, z), t + soft * lam])
         slope = np.concatenate([share / step[: self.split] * inner.slope, -lam / row_step])
         gain = (active & (self._last > least + 1e-9)) / (rate * row_step)
-        hessian = self._hessian(inner.hessian.weighted(share / step[: self.split]), moves, gain)
+        hessian = self.hessian(inner.hessian.weighted(share / step[: self.split]), moves, gain)
         return Envelope(point, slope, hessian)
 
-    def _hessian(self, inner: Hessian, moves: Numbers, gain: Numbers) -> Hessian:
-        """The inner envelope's, plus one of rank one for each row, from the change in its λ."""
+    def hessian(self, inner: Hessian, moves: Numbers, gain: Numbers) -> Hessian:
+        """``inner``, plus gain v vᵀ with v = (moves, -1) for each row, from the change in its λ."""
         k, rows = self.split, self.rows
         owner = np.concatenate([self._entry_owner, np.arange(rows)])
         normal = np.concatenate([moves, -np.ones(rows)]) * np.sqrt(gain)[owner]
@@ -169,6 +169,11 @@ class Epigraph(Function):
         values = np.where(lam[self.owner] > 0, values, 0.0)
         rows = self.total(values) + (drift + 2 * self._rounding) * self.total(abs(values))
         return np.full(1, lam @ rows + self.rows * EPS * (lam @ abs(rows)))
+
+    def understatement(self, z: Numbers, s: Numbers) -> Numbers:
+        _, share, slopes = self._parts(s)
+        inner = np.where(share > 0, self.f.understatement(z[: self.split], slopes), 1.0)
+        return np.append(inner, np.ones(self.rows))
 
     def admissible(self, s: Numbers) -> Numbers:
         s = np.concatenate([s[: self.split], np.minimum(s[self.split :], 0.0)])

@@ -30,5 +30,8 @@ class Exponential(Scalar):
         product = xlogy(s, s)
         return product - s, abs(product) + s
 
+    def conjugate_derivatives(self, s: Numbers) -> tuple[Numbers, Numbers]:
+        return np.log(s), 1 / s
+
     def recession(self) -> Function:
         return NONPOSITIVE

@@ -90,6 +90,10 @@ class NegativeGeometricMean(Function):
     def violation(self, z: Numbers, error: Numbers) -> Numbers:
         return np.maximum(error - z, 0.0)
 
+    def understatement(self, z: Numbers, s: Numbers) -> Numbers:
+        slopes = np.outer(-self.value(z), self.weights).ravel() / z
+        return np.fmax(slopes / abs(s), 1.0)
+
     def _slack(self, s: Numbers) -> Numbers:
         """The slope is in the conjugate's domain if this is not negative."""
         return self._least_log(-self._groups(s) / self.weights)

@@ -26,6 +26,9 @@ class NegativeLog(Scalar):
         logarithm = np.log(-s)
         return -1 - logarithm, 1 + abs(logarithm)
 
+    def conjugate_derivatives(self, s: Numbers) -> tuple[Numbers, Numbers]:
+        return -1 / s, 1 / (s * s)
+
     def admissible(self, s: Numbers) -> Numbers:
         return np.minimum(s, -1e-300)
 

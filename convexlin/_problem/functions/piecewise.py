@@ -53,6 +53,9 @@ class Piecewise(Scalar):
         value = self.q / 2 * s * s
         return value, value
 
+    def conjugate_derivatives(self, s: Numbers) -> tuple[Numbers, float]:
+        return self.q * s, self.q
+
     def typical_curvature(self, size: Numbers) -> Numbers:
         steepest = max(-self.low, self.high)
         return np.minimum(steepest / size, 1 / self.q if self.q else math.inf)

@@ -68,6 +68,13 @@ class Power(Scalar):
         value = self.sign * (p - 1) * np.where(r < TINY, 0.0, r) ** q
         return value, abs(value) * (1 + abs(q) * (1 + abs(np.log(r + TINY))))
 
+    def conjugate_derivatives(self, s: Numbers) -> tuple[Numbers, Numbers]:
+        point = np.sign(s * self.sign * self.p) * abs(s / self.p) ** (1 / (self.p - 1))
+        return point, point / ((self.p - 1) * s)
+
+    def understatement(self, z: Numbers, s: Numbers) -> Numbers:
+        return np.where(z > 0, np.fmax(self.p * z ** (self.p - 1) / abs(s), 1.0), 1.0)
+
     def admissible(self, s: Numbers) -> Numbers:
         if self.sign < 0:  # the conjugate is infinite at 0, and overflows near it
             return np.minimum(s, -(1e-100 ** (1 - self.p)))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import numpy as np
-from scipy.special import expit, xlog1py, xlogy
+from scipy.special import expit, logit, xlog1py, xlogy
 
 from convexlin._problem.functions.base import Envelope, Function, Hessian, Numbers, Scalar
 from convexlin._problem.functions.piecewise import POSITIVE_PART
@@ -34,6 +34,9 @@ class Softplus(Scalar):
     def conjugate(self, s: Numbers) -> tuple[Numbers, Numbers]:
         value = xlogy(s, s) + xlog1py(1 - s, -s)
         return value, abs(value)
+
+    def conjugate_derivatives(self, s: Numbers) -> tuple[Numbers, Numbers]:
+        return logit(s), 1 / (s * (1 - s))
 
     def recession(self) -> Function:
         return POSITIVE_PART
