@@ -7,7 +7,6 @@ vertex. The loss, the penalty and each finite limit become `Piecewise` functions
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -16,7 +15,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from convexlin._problem.ball import Ball
-from convexlin._problem.composite import Problem, Proposal, Term
+from convexlin._problem.composite import Problem, Term
 from convexlin._problem.functions import piecewise
 from convexlin._problem.functions.piecewise import Piecewise
 from convexlin._problem.operators import Operator
@@ -30,7 +29,6 @@ from convexlin.losses.kinked import Kinked
 from convexlin.penalties.norms import Norms
 
 _MOST_WORK, _MOST_COLUMNS = 4e9, 1500  # for one step to take no more than some tenths of a second
-_RESUMPTIONS = 5  # after the method has found itself stalled
 _COPIES = 6  # of X, which centring and a step may hold at once
 
 
@@ -87,7 +85,7 @@ def interior_points(spec: Spec, limits: SolverLimits) -> Iterator[PrimalDual]:
     system = NewtonSystem(problem, limits)
     method = InteriorPoint(problem, system, scales_of(problem, system), limits)
     last = np.zeros(d), np.ones(d)
-    for found in _persisting(method, limits):
+    for found in method.proposals():
         multipliers = iter([found.u[term.rows] for term in problem.terms])
         u, mu = side * sum(next(multipliers) for _ in losses) / c, None
         if spec.polyhedron:
@@ -102,21 +100,6 @@ def interior_points(spec: Spec, limits: SolverLimits) -> Iterator[PrimalDual]:
             idle, last = w * (np.abs(w) * last[1] < room * last[0]), (np.abs(w), room)
             point = replace(point, w=w - idle, b=b + spec.origin @ idle)
         yield point
-
-
-def _persisting(method: InteriorPoint, limits: SolverLimits) -> Iterator[Proposal]:
-    """Nearly separable classes have an optimum far out, and far below the start's objective.
-
-    The method's regularization must fall with the objective, and it needs more patience.
-    """
-    ridge, first, estimate = method.ridge, 0.0, math.inf
-    for _ in range(_RESUMPTIONS):
-        for found in method.proposals():
-            first, estimate = first or method.size, found.estimate
-            method.ridge = ridge * min(method.size / first, 1.0) ** 2
-            yield found
-        if estimate <= limits.tol:
-            return
 
 
 def _loss_parts(spec: Spec, rows: Any, offsets: np.ndarray) -> list[_Part]:

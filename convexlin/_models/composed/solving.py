@@ -59,8 +59,8 @@ class Composed:
                 return routes.unsupported(found.spec.to(HOST), solver, request.limits)
             if not self.general.suits_coordinates(request):
                 return Obstacle("it takes a positive lam for each feature, and no constraints")
-        if solver == "interior_point" and not self.general.suits_interior_point(request):
-            return Obstacle("it is no quadratic program whose matrix can be factored")
+        if solver == "interior_point":
+            return self.general.obstacle_to_interior_point(request)
         if solver == "osqp" and not formulations.is_quadratic(self.spec, self.declaration.extras()):
             return Obstacle("OSQP solves quadratic programs, and this is none")
         dense = rows.entries > _CONIC_ENTRIES / 40 and min(rows.n, rows.d) > _CONIC_SIDE

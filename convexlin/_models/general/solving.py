@@ -16,8 +16,10 @@ from convexlin._models.general.wording import named
 from convexlin._models.solving import Request
 from convexlin._problem.composite import Proposal
 from convexlin._problem.reading.reader import Reading
+from convexlin._solvers.general.interior import is_quadratic_program
 from convexlin._solvers.general.presolve import Presolved
 from convexlin._solvers.general.routes import Routes
+from convexlin._solvers.limits import Obstacle
 from convexlin._solvers.loop import Route, Run
 
 SOLVERS = ("first_order", "interior_point")
@@ -98,8 +100,13 @@ class General:
         referee = GeneralReferee(self.problem, request.limits.tol, self.reading.sign)
         return referee.on_trial(self.reading.point(values), known)
 
+    def obstacle_to_interior_point(self, request: Request) -> Obstacle | None:
+        return Routes(self.presolved.problem, request.limits).obstacle_to_interior_point()
+
     def suits_interior_point(self, request: Request) -> bool:
-        return Routes(self.presolved.problem, request.limits).suits_interior_point()
+        """Whether it is a quadratic program, of which that method gives nearly all the digits."""
+        is_quadratic = is_quadratic_program(self.presolved.problem)
+        return is_quadratic and not self.obstacle_to_interior_point(request)
 
     def suits_coordinates(self, request: Request) -> bool:
         sets = Routes(self.presolved.problem, request.limits).working_sets

@@ -190,8 +190,8 @@ class HandWritten(BaseModel[BaseSolution]):
             return Obstacle("it is none of the linear models, nor the dual of one")
         if request.solver == "osqp" and not self.stated.is_qp():
             return Obstacle("OSQP solves quadratic programs, and this is none")
-        if request.solver == "interior_point" and not self.general.suits_interior_point(request):
-            return Obstacle("it is no quadratic program whose matrix can be factored")
+        if request.solver == "interior_point":
+            return self.general.obstacle_to_interior_point(request)
         return None
 
     def _verified_solvers(self) -> Sequence[str]:

@@ -172,13 +172,7 @@ class ProximalLagrangian(ABC):
         return x, z, self._smoothed(z)
 
     def _size(self) -> float:
-        """|objective|, or the rounding of its terms if they cancel."""
-        parts = [float(self.problem.c.value @ self.x + self.problem.constant.value[0])]
-        for function, rows, weights in self.problem.terms:
-            if not function.indicator:
-                parts.append(float(weights.value @ function.value(self.state.points[rows])))
-        natural = float(self.scales.curvatures @ self.scales.arguments**2)
-        return max(abs(sum(parts)), 1e-7 * sum(map(abs, parts)), 1e-16 * natural) or 1.0
+        return self.scales.size_of(self.problem, self.x, self.state.points)
 
     def _infeasibility(self) -> float:
         """The largest violation of a constraint, as a multiple of what the referee will allow."""

@@ -28,7 +28,7 @@ from convexlin._problem.data import Data
 from convexlin._problem.functions.base import Numbers
 from convexlin._problem.functions.piecewise import ZERO, Piecewise
 from convexlin._problem.operators import Copies, Operator
-from convexlin._solvers.general.interior import InteriorPoint, is_quadratic_program
+from convexlin._solvers.general.interior import InteriorPoint, has_blocks
 from convexlin._solvers.general.lagrangian import SemismoothNewton
 from convexlin._solvers.general.newton import NewtonSystem
 from convexlin._solvers.general.scales import Scales, scales_at, scales_of
@@ -57,6 +57,11 @@ class _Draw(NamedTuple):
 def is_tall(problem: Problem) -> bool:
     kinked = int(np.count_nonzero(_kinked_rows(problem)))
     return kinked >= _LEAST_SAVING * max(_first_count(problem), problem.A.shape[0] - kinked)
+
+
+def method_of(problem: Problem) -> str:
+    """The solver that each round is given to."""
+    return "interior_point" if has_blocks(problem) else "first_order"
 
 
 def _first_count(problem: Problem) -> int:
@@ -173,7 +178,7 @@ class NearRows:
         else:
             scales = scales_at(small, start.x, self.problem.sizes(start.x))
             start = replace(start, u=(start.u - held)[draw.rows])
-        if not is_quadratic_program(small):
+        if method_of(small) == "first_order":
             method = SemismoothNewton(small, system, scales, self.limits, start)
             plain = method.proposals(with_room=False, until=self.limits.tol / 100)
             return chain(plain, method.proposals(with_room=True))

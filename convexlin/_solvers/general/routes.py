@@ -3,30 +3,32 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from functools import cached_property
-from itertools import islice
+from functools import cached_property, partial
 
 import numpy as np
 
 from convexlin._base.arrays.place import Place
 from convexlin._problem.composite import Problem, Proposal
 from convexlin._problem.functions.base import Numbers
+from convexlin._problem.functions.piecewise import Piecewise
 from convexlin._solvers.general.chain import exact_points, is_signal
-from convexlin._solvers.general.interior import InteriorPoint, is_quadratic_program
+from convexlin._solvers.general.interior import InteriorPoint, has_blocks, is_quadratic_program
 from convexlin._solvers.general.lagrangian import ProximalLagrangian, SemismoothNewton
 from convexlin._solvers.general.multi_output.layout import Layout, layout_of
 from convexlin._solvers.general.multi_output.levels import system_of
 from convexlin._solvers.general.multi_output.quasi_newton import QuasiNewton
-from convexlin._solvers.general.near_rows import NearRows, is_tall
+from convexlin._solvers.general.near_rows import NearRows, is_tall, method_of
 from convexlin._solvers.general.newton import NewtonSystem
 from convexlin._solvers.general.scales import Scales, scales_of
 from convexlin._solvers.general.sparsity.working_sets import WorkingSets, working_sets
 from convexlin._solvers.general.splitting.admm import Splitting, suits_splitting
-from convexlin._solvers.limits import SolverLimits
+from convexlin._solvers.limits import Obstacle, SolverLimits
 from convexlin._solvers.loop import Route
 
-_WARM_STEPS = 30
-"""A warm start gets so many Newton steps before the interior point method, which cannot use one."""
+_WARM_STEPS, _SMOOTH_STEPS = 30, 60
+"""Newton steps before the interior point method: from a warm start, and for a smooth loss."""
+_FEW_KINKS, _TALL = 4, 10
+"""Rows for each variable."""
 
 
 class Routes:
@@ -63,9 +65,18 @@ class Routes:
             return QuasiNewton(self._layout, self.limits, self.start)
         return SemismoothNewton(self.problem, self._system, self._scales, self.limits, self.start)
 
+    @cached_property
+    def _is_signal(self) -> bool:
+        return is_signal(self._given)
+
     @np.errstate(all="ignore")
-    def suits_interior_point(self) -> bool:
-        return is_quadratic_program(self.problem) and self._system.exact
+    def obstacle_to_interior_point(self) -> Obstacle | None:
+        if not has_blocks(self._given):
+            return Obstacle(
+                "it takes only piecewise linear and quadratic terms, Euclidean norms, logistic, "
+                "exp, log, entr and powers below 1, in the objective or in constraints"
+            )
+        return None if self._system.exact else Obstacle("its matrix is too large to factor")
 
     @cached_property
     def working_sets(self) -> WorkingSets | None:
@@ -74,33 +85,48 @@ class Routes:
     def plan(self, solver: str) -> list[Route]:
         if solver == "coordinate" and (sets := self.working_sets):
             return [route for route in sets.routes(self.start) if route.solver == solver]
-        sets = self.working_sets if solver == "auto" and not is_signal(self._given) else None
+        sets = self.working_sets if solver == "auto" and not self._is_signal else None
         return [*(sets.routes(self.start) if sets else ()), *self.on_all_variables(solver)]
 
     def on_all_variables(self, solver: str) -> list[Route]:
-        routes = self._on_all_rows(solver)
-        if solver == "auto" and is_signal(self._given):
-            return [Route("direct", "primal", lambda: exact_points(self._given)), *routes]
-        if solver != "auto" or not is_tall(self._given):
-            return routes
-        method = "interior_point" if is_quadratic_program(self._given) else "first_order"
-        return [Route(method, "primal-dual", self._near_rows), *routes]
-
-    def _on_all_rows(self, solver: str) -> list[Route]:
         interior = Route("interior_point", "primal-dual", self._interior)
-        if solver == "interior_point":
-            return [interior]
+        if solver != "auto":
+            return [interior] if solver == "interior_point" else self._first_order()
+        routes = self._first_order()
+        if has_blocks(self._given):
+            routes = [*self._head_start(), interior, *routes]
+        if self._is_signal:
+            return [Route("direct", "primal", lambda: exact_points(self._given)), *routes]
+        if is_tall(self._given):
+            return [Route(method_of(self._given), "primal-dual", self._near_rows), *routes]
+        return routes
+
+    def _first_order(self) -> list[Route]:
         # The multipliers at the optimum usually have room enough, but a spectral term's never do.
         stages = [self._plain, self._with_room, self._to_the_end]
         if any(term.function.needs_room for term in self._given.terms):
             stages[0:1] = [self._split] if suits_splitting(self._given) else []
-        first_order = [Route("first_order", "primal-dual", stage) for stage in stages]
-        if solver != "auto" or not is_quadratic_program(self._given):
-            return first_order
-        if self.start is None:
-            return [interior, *first_order]
-        warm = first_order[0]._replace(points=lambda: islice(self._plain(), _WARM_STEPS))
-        return [warm, interior, *first_order]
+        return [Route("first_order", "primal-dual", stage) for stage in stages]
+
+    def _head_start(self) -> list[Route]:
+        """The first-order stages, for as many steps in all as they need if they suit the problem.
+
+        The interior point method takes twenty or thirty steps whatever the problem, and cannot use
+        a warm start.
+        """
+        if _is_mostly_smooth(self._given):
+            stages, steps = self._first_order()[:2], iter(range(_SMOOTH_STEPS))
+        elif self.start is not None and is_quadratic_program(self._given):
+            stages, steps = self._first_order()[:1], iter(range(_WARM_STEPS))
+        else:
+            return []
+
+        def limited(stage: Route) -> Iterator[Proposal]:
+            if self._layout or self.obstacle_to_interior_point():
+                return stage.points()  # these steps are cheap, or nothing can take over
+            return (point for _, point in zip(steps, stage.points(), strict=False))
+
+        return [stage._replace(points=partial(limited, stage)) for stage in stages]
 
     def last_moves(self) -> list[Numbers]:
         """Where the first-order route has been heading: a ray, if the problem is unbounded."""
@@ -110,7 +136,7 @@ class Routes:
         return NearRows(self.problem, self.limits, self.start).proposals()
 
     def _interior(self) -> Iterator[Proposal]:
-        if not self.suits_interior_point():
+        if self.obstacle_to_interior_point():
             return iter(())
         return InteriorPoint(self.problem, self._system, self._scales, self.limits).proposals()
 
@@ -127,6 +153,20 @@ class Routes:
 
     def _to_the_end(self) -> Iterator[Proposal]:
         return self._lagrangian.proposals(with_room=False)
+
+
+def _is_mostly_smooth(problem: Problem) -> bool:
+    """Whether it is a smooth loss with no more kinks than a penalty and bounds would have.
+
+    Newton's method then has few kinks to find. Curved ones slow it down, unless the loss is tall.
+    """
+    if is_quadratic_program(problem):
+        return False
+    rough = [term for term in problem.terms if not term.function.smooth]
+    kinks = sum(term.rows.stop - term.rows.start for term in rough)
+    are_flat = all(isinstance(term.function, Piecewise) for term in rough)
+    is_tall_loss = problem.A.shape[0] - kinks >= _TALL * problem.n
+    return kinks <= _FEW_KINKS * problem.n and (are_flat or is_tall_loss)
 
 
 def _on_all_variables(problem: Problem, limits: SolverLimits) -> Iterator[Proposal]:

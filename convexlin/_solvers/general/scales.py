@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from convexlin._problem.composite import Problem
 from convexlin._problem.functions.base import Hessian, Numbers
+from convexlin._problem.functions.epigraph import Epigraph
 from convexlin._solvers.general.newton import NewtonSystem
 
 _FIRM = 1e4
@@ -20,6 +22,17 @@ class Scales(NamedTuple):
     x: Numbers
     arguments: Numbers
     curvatures: Numbers
+
+    @property
+    def objective(self) -> float:
+        return float(self.curvatures @ self.arguments**2)
+
+    def size_of(self, problem: Problem, x: Numbers, z: Numbers) -> float:
+        """|objective| with these arguments, or the rounding of its terms if they cancel."""
+        parts = [float(problem.c.value @ x + problem.constant.value[0])]
+        parts += [float(w.value @ f.value(z[r])) for f, r, w in problem.terms if not f.indicator]
+        parts = [part for part in parts if math.isfinite(part)]  # z may be outside a domain
+        return max(abs(sum(parts)), 1e-7 * sum(map(abs, parts)), 1e-16 * self.objective) or 1.0
 
 
 def scales_of(problem: Problem, system: NewtonSystem) -> Scales:
@@ -34,7 +47,10 @@ def scales_of(problem: Problem, system: NewtonSystem) -> Scales:
         if function.indicator:  # many terms that are least at 0 must not outvote a constraint
             weights[rows] *= np.where(b[rows] != 0, _FIRM, 1.0)
     hessians = [Hessian(weights[term.rows]) for term in problem.terms]
-    x = -system.factor(hessians, 1e-6 * norms**2).direction(A.transposed_times(weights * b), 1e-2)
+    factored = system.factor(hessians, 1e-6 * norms**2)
+    x = -factored.direction(A.transposed_times(weights * b), 1e-2)
+    if (short := _shortfalls(problem, x)).any():
+        x = x + factored.direction(A.transposed_times(weights * short), 1e-2)
     if not (average := np.mean(abs(x) * norms)):  # then from the limits, unless they stand for none
         distances = (abs(b) / np.where(lengths > 0, lengths, 1.0))[b != 0]
         average = min(np.median(distances), max(np.median(units), 1.0)) if b.any() else 1.0
@@ -59,6 +75,18 @@ def _units(problem: Problem) -> Numbers:
     units = np.full(problem.n, np.median(lengths))
     units[held] = lengths
     return units
+
+
+def _shortfalls(problem: Problem, x: Numbers) -> Numbers:
+    """How far the limit of each epigraph is below its sum, of which no term counts as vast."""
+    short = np.zeros(problem.A.shape[0])
+    for graph, rows, _ in problem.terms:
+        if isinstance(graph, Epigraph):
+            z, t = np.split(problem.A.rows(rows).times(x) + problem.b.value[rows], [graph.split])
+            usual = graph.f.typical_value(graph.f.evened(z)[:: graph.f.width])
+            sums = graph.total(np.nan_to_num(np.minimum(graph.f.value(z), usual), posinf=0.0))
+            short[rows.start + graph.split : rows.stop] = np.maximum(sums - t, 0.0)
+    return short
 
 
 def scales_at(problem: Problem, x: Numbers, sizes: Numbers, other_terms: float = 0.0) -> Scales:

@@ -108,7 +108,7 @@ def test_verify_lists_what_cannot_apply():
     assert report.ok
     assert report.label_differences == 0
     assert {r.status for r in report.routes if r.solver == "osqp"} == {"not applicable"}
-    for solver in ("osqp", "coordinate", "interior_point"):
+    for solver in ("osqp", "coordinate"):
         with pytest.raises(cl.InputError) as caught:
             model.solve(solver)
         assert caught.value.argument == "solver"

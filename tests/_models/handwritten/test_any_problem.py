@@ -445,7 +445,7 @@ def test_a_new_parameter_starts_from_the_last_answer():
     problem.solve(method="convexlin")
     weight.value, steps = 1.02, []
     for warm_start in (True, False):
-        value = problem.solve(method="convexlin", warm_start=warm_start)
+        value = problem.solve(method="convexlin", solver="first_order", warm_start=warm_start)
         steps.append(problem.solver_stats.num_iters)
         assert value == pytest.approx(cp.Problem(problem.objective).solve("CLARABEL"), rel=1e-6)
     assert steps[0] < steps[1]

@@ -74,7 +74,7 @@ class Structure:
         """The same for a Hessian's factors. A dense matrix takes as many as fit in memory."""
         if self.border.all():
             return bool(count * self._n <= self._most_entries)
-        return count <= self._n / 2 and self.has_room(count)
+        return bool(count <= self._n / 2) and self.has_room(count)
 
     def are_sparse(self, rows: Numbers) -> bool:
         """Whether these rows hold no product with data, and are not worth making dense."""
