@@ -12,8 +12,8 @@ import numpy as np
 from convexlin._base.arrays.linalg import add_diagonal, positive_solver
 from convexlin._problem.spec import PrimalDual, Spec
 from convexlin._solvers.convergence import StallDetector
-from convexlin._solvers.coordinate import loops
 from convexlin._solvers.limits import SolverLimits
+from convexlin._solvers.quadratic import loops
 
 _SWEEPS, _PATIENCE = 10, 200  # sweeps for each point, and points that may fail to halve the gap
 
@@ -31,10 +31,11 @@ def lasso_coordinates(
     )
     mean = total / weight if spec.intercept else np.zeros(len(q))
     G -= weight * mean[:, None] * mean
-    w = np.array(start.w) if start else np.zeros(len(q))
+    w = np.where(G.diagonal() + l2 > 0, start.w, 0.0) if start else np.zeros(len(q))
+    thresholds, no_noise = np.full(len(q), l1 / 2), np.zeros(len(q))
     v, signs, stall = q - G @ w, None, StallDetector(factor=0.5)
     while not stall.stalled(_PATIENCE):
-        loops.lasso_sweeps(G, v, w, l1, l2, _SWEEPS)
+        loops.sweeps(G, v, w, thresholds, float(l2), no_noise, False, _SWEEPS)
         if signs is not None and np.array_equal(signs, np.sign(w)) and stall.waited % 5 < 2:
             _newton_step(G, v, w, l1, l2)
         signs, v = np.sign(w), q - G @ w

@@ -124,19 +124,6 @@ def dual_sweep(
 
 
 @compiled
-def lasso_sweeps(G: Array, v: Array, w: Array, l1: float, l2: float, sweeps: int) -> None:
-    """Cyclic coordinate descent on wᵀG w - 2 qᵀw + l1 ‖w‖₁ + l2 ‖w‖². ``v`` is q - G w."""
-    for _ in range(sweeps):
-        for j in range(len(w)):
-            target = v[j] + G[j, j] * w[j]
-            new = np.sign(target) * max(abs(target) - l1 / 2, 0.0) / (G[j, j] + l2 + 1e-300)
-            if new != w[j]:
-                row, change, w[j] = G[j], new - w[j], new
-                for k in range(len(w)):
-                    v[k] -= change * row[k]
-
-
-@compiled
 def weighted_columns(
     matrix: tuple[Array, Array, Array], index: Array, root: Array, out: tuple[Array, Array, Array]
 ) -> tuple[Array, Array]:

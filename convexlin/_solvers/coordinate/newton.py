@@ -7,6 +7,8 @@ Each step minimizes, over the columns in use and those about to be, and within a
 with a and h the rows' weighted slopes and curvatures. The intercept is minimized out, which centres
 the columns without filling them in. Coordinate descent finds the signs, as in Yuan, Ho and Lin,
 JMLR 13 (2012), 1999-2030, and conjugate gradients speed it up where they hold.
+
+Its working set may be far too large for the Gram matrix that `general.sparsity.newton` needs.
 """
 
 from __future__ import annotations
@@ -17,13 +19,13 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from scipy.sparse.linalg import LinearOperator, cg
 
 from convexlin._base.arrays.backend import EPS, FORMULA_ERROR
 from convexlin._problem.spec import PrimalDual, Spec
 from convexlin._solvers.convergence import TINY, StallDetector, first_intercept
 from convexlin._solvers.coordinate import loops
 from convexlin._solvers.limits import SolverLimits
+from convexlin._solvers.quadratic.conjugate_gradients import conjugate_gradients
 from convexlin._solvers.stationarity import Stationarity
 
 _PATIENCE = 30  # steps that may fail to narrow the gap or lower the objective
@@ -151,7 +153,7 @@ class _Model:
         """Go towards the minimum with the signs held, stopping each coefficient where it must."""
         free = np.flatnonzero((self.w != 0) & (self.w > self.lower) & (self.w < self.upper))
         w, mean, moment = self.w[free], self.mean[free], self.moment[free]
-        ridge, shape = 2 * self.penalty.ridge, (len(free), len(free))
+        ridge = 2 * self.penalty.ridge
         products = partial(loops.products, self.matrix, free)
         combination = partial(loops.combination, self.matrix, free, n=len(self.r))
         gradient = self.gradient[free] + products(self.r) - mean * self._total
@@ -160,12 +162,9 @@ class _Model:
         def hessian(v: np.ndarray) -> np.ndarray:
             return products(combination(v)) - mean * (moment @ v) + ridge * v
 
-        direction, _ = cg(
-            LinearOperator(shape, hessian, dtype=float),
-            -gradient - self.penalty.slope(w, 0.0),
-            rtol=_FORCING,
-            maxiter=steps,
-            M=LinearOperator(shape, lambda v: v / diagonal, dtype=float),
+        descent = -gradient - self.penalty.slope(w, 0.0)
+        direction, _ = conjugate_gradients(
+            hessian, lambda v: v / diagonal, descent, _FORCING, steps
         )
         lower = np.maximum(self.lower[free], np.where(w > 0, 0.0, -np.inf))
         upper = np.minimum(self.upper[free], np.where(w < 0, 0.0, np.inf))

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from convexlin._problem.spec import PrimalDual, Spec
+from convexlin._solvers.coordinate.dual import dual_coordinates
 from convexlin._solvers.coordinate.kernel import kernel_coordinates
 from convexlin._solvers.coordinate.lasso import lasso_coordinates
 from convexlin._solvers.coordinate.newton import proximal_newton
-from convexlin._solvers.coordinate.sparse import dual_coordinates
 from convexlin._solvers.kernel_time import in_time
 from convexlin._solvers.limits import Obstacle, SolverLimits
 from convexlin._solvers.reductions.columns import on_useful_columns

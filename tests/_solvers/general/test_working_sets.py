@@ -9,6 +9,7 @@ import convexlin as cl
 from convexlin._problem.reading import linear
 from convexlin._solvers.general import routes
 from convexlin._solvers.general.sparsity import working_sets
+from convexlin._solvers.general.sparsity.newton import ProximalNewton
 
 N, D = 24, 120
 RNG = np.random.default_rng(0)
@@ -108,6 +109,15 @@ def test_a_residual_of_zero_is_left_to_the_other_routes():
     w = cp.Variable(D)
     solved(cp.norm(X @ w - T) + 0.3 * cp.norm1(w))
     assert np.linalg.norm(X @ w.value - T) < 1e-4
+
+
+def test_newtons_steps_end_before_the_residual_is_zero(monkeypatch):
+    original, lengths, w = ProximalNewton._expansion, [], cp.Variable(D)
+    monkeypatch.setattr(
+        ProximalNewton, "_expansion", lambda s, z: lengths.append(z @ z) or original(s, z)
+    )
+    solved(cp.norm(X @ w - T) + 0.3 * cp.norm1(w))
+    assert min(lengths) > 1e-8 * T @ T
 
 
 def test_orthogonal_groups_are_shrunk_towards_zero(monkeypatch):

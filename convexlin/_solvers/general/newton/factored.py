@@ -12,6 +12,7 @@ from convexlin._problem.composite import Problem
 from convexlin._problem.functions.base import Hessian, Numbers
 from convexlin._solvers.general.newton.woodbury import Inverse
 from convexlin._solvers.limits import SolverLimits
+from convexlin._solvers.quadratic.conjugate_gradients import conjugate_gradients
 
 _MOST_ITERATIONS = 1000
 
@@ -61,25 +62,18 @@ class Factored:
         image[given] += self.dense @ d[given]
         return image
 
+    def _conditioned(self, g: Numbers) -> Numbers:
+        return self.inverse(g, np.zeros(0))[0]
+
     def direction(self, g: Numbers, accuracy: float) -> Numbers:
         """H⁻¹g, by conjugate gradients."""
-        d, residual, none = np.zeros(len(g)), g, np.zeros(0)
-        search = self.inverse(g, none)[0]
-        first = energy = g @ search
-        self.system.iterations = 0
+        system = self.system
         if not self.iterates:
-            return search
-        while self.system.iterations < _MOST_ITERATIONS:
-            self.system.iterations += 1
-            image = self._times(search)
-            if not (curvature := search @ image) > 0:
-                return d if d.any() else search
-            d, residual = d + energy / curvature * search, residual - energy / curvature * image
-            conditioned = self.inverse(residual, none)[0]
-            previous, energy = energy, residual @ conditioned
-            if not energy > accuracy**2 * first or self.system.limits.expired:
-                break
-            search = conditioned + energy / previous * search
+            system.iterations = 0
+            return self._conditioned(g)
+        d, system.iterations = conjugate_gradients(
+            self._times, self._conditioned, g, accuracy, _MOST_ITERATIONS, system.limits
+        )
         return d
 
     def step(

@@ -21,7 +21,10 @@ from convexlin._solvers.general.newton.gram import BorderGram
 from convexlin._solvers.general.newton.structure import FEW_VARIABLES, MOST_SPARSE_WORK, Structure
 from convexlin._solvers.general.newton.woodbury import Inverse, LowRank
 
-_SHORT_ROW, _FEW_PRODUCTS = 32, 4
+_SHORT_ROW = 32
+"""The row of a Hessian's factor is multiplied out up to so many entries."""
+_FEW_PRODUCTS = 4
+"""So many rows of A are quicker to get as products with Aᵀ than to form."""
 _SMALL_PRODUCT = 400
 """A Hessian that is known by its products is formed up to this size."""
 
@@ -140,7 +143,7 @@ class Preconditioner:
             parts.normal.append(outer.T.tocsr() @ (sp.diags_array(signs) @ outer))
 
     def _formed(self, outer: Any) -> Any:
-        """The rows of the operator with this outer part. A few are quicker as products."""
+        """The rows of the operator with this outer part."""
         A = replace(self._A, outer=Ball(outer))
         if outer.shape[0] > _FEW_PRODUCTS:
             return A.dense_rows()

@@ -50,13 +50,9 @@ class NewtonSystem:
 
     def _is_formed(self, hessians: Sequence[Hessian]) -> bool:
         """Whether the preconditioner is a dense factor of the whole matrix."""
-        return (
-            all(
-                h.is_diagonal
-                or (h.product is h.matrix is None and isinstance(h.factors, np.ndarray))
-                for h in hessians
-            )
-            and self.problem.n <= FEW_VARIABLES
+        return self.problem.n <= FEW_VARIABLES and all(
+            h.is_diagonal or (h.product is h.matrix is None and isinstance(h.factors, np.ndarray))
+            for h in hessians
         )
 
     def _lagging(self, hessians: Sequence[Hessian], diagonal: Numbers) -> Numbers:

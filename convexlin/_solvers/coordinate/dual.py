@@ -21,6 +21,7 @@ from convexlin.losses.base import value_and_gap
 _SWEEPS, _PATIENCE = 10, 60  # sweeps for each point, and points that may fail to halve the gap
 _SIGMA = 0.1  # the penalty parameter of Σβ = 0, as a share of the mean ‖x‖²
 _RUN = 64  # rows that are visited in the order in which they lie in memory
+_BETA = 4  # its column in the table of `loops.dual_sweep`
 
 
 def dual_coordinates(
@@ -38,14 +39,15 @@ def dual_coordinates(
         # Shuffling a copy once lets the sweeps run through memory in order, a run at a time.
         active = limits.rng.permutation(active)
         part, rows = X.data[active], table[active]
+        shrunk = table[:, _BETA].sum() - rows[:, _BETA].sum()
         mean_w, mean_b = np.zeros(len(w)), 0.0
         for _ in range(_SWEEPS):
             order = _shuffled_runs(len(active), limits.rng)
             b = loops.dual_sweep((part.data, part.indices, part.indptr), order, rows, w, b, sigma)
-            b += sigma * (rows[:, 4].sum() + table[:, 4].sum() - table[active, 4].sum())
+            b += sigma * (rows[:, _BETA].sum() + shrunk)
             mean_w, mean_b = mean_w + w / _SWEEPS, mean_b + b / _SWEEPS
-        table[active, 4] = rows[:, 4]
-        beta, z = table[:, 4], X.times(mean_w) + mean_b
+        table[active, _BETA] = rows[:, _BETA]
+        beta, z = table[:, _BETA], X.times(mean_w) + mean_b
         values, gaps = value_and_gap(spec.loss, z, y, beta / per_slope)
         gap = c @ gaps + lam * np.sum((w - mean_w) ** 2)
         estimate = gap / (c @ values + lam * mean_w @ mean_w)
