@@ -83,7 +83,7 @@ class Structure:
 
     def _has_sparse_room(self, rows: Numbers) -> bool:
         """Whether these rows can be added by Woodbury's identity without being made dense."""
-        return np.count_nonzero(rows) <= min(self._side, _MOST_FILLED) and self.are_sparse(rows)
+        return int(rows.sum()) <= min(self._side, _MOST_FILLED) and self.are_sparse(rows)
 
     def _border_takes(self, variables: Numbers) -> bool:
         added = np.count_nonzero(~self.border[variables])
