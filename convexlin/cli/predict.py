@@ -40,7 +40,7 @@ def run(arguments: argparse.Namespace, output: Output) -> int:
     solution = load(arguments.model)
     if arguments.scores and solution.classes is None:
         raise InputError(
-            "--scores does not apply to a regression, whose predictions are its scores.",
+            "--scores does not apply to a regression. Leave it out.",
             argument="scores",
         )
     encoding = _encoding(solution)
@@ -120,7 +120,9 @@ def _predicted(solution: Saved, with_scores: bool, data: Dataset) -> dict[str, n
     if (y := _comparable(solution, data)) is not None:
         columns["target"] = y
     with in_flags(data), np.errstate(all="ignore"):
-        scores = predicted = solution.decision_function(data.X)
+        # A regression's prediction need not be its score: a count is the exponential of that.
+        evaluate = solution.predict if solution.classes is None else solution.decision_function
+        scores = predicted = evaluate(data.X)
     finite = np.isfinite(scores if scores.ndim == 1 else scores.sum(axis=1))
     if not finite.all():
         complaint = " is so far from the training data that its score overflows. Check its values."

@@ -135,6 +135,16 @@ def test_a_model_saved_from_python(named, folder):
     assert run("predict m new.csv").out == "prediction\nno\nyes\n"
 
 
+def test_a_poisson_model_predicts_counts(folder):
+    cl.Model([[0], [0], [1], [1]], [1, 3, 5, 7], cl.losses.Poisson()).solve().save("m")
+    (folder / "new.csv").write_text("x,y\n0,2\n1,6\n")
+    found = run("predict m new.csv --json").json
+    assert found["predictions"] == pytest.approx([2, 6], rel=1e-4)  # the groups' means
+    assert found["rmse"] < 1e-3
+    (folder / "far.csv").write_text("x\n1e6\n")
+    assert "Row 2 is so far" in run("predict m far.csv").err
+
+
 @pytest.mark.parametrize("name", MODELS)
 def test_show_needs_no_data(name):
     text, latex = run(f"show --model {name}"), run(f"show --model {name} --latex")
