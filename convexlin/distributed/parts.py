@@ -20,6 +20,7 @@ import pandas as pd
 
 from convexlin._base.errors import InputError, require
 from convexlin._base.messages import Message, RowNumber
+from convexlin.tables.binary import arrow_frame
 from convexlin.tables.body import undropped
 from convexlin.tables.formats import load
 from convexlin.tables.header import Expected
@@ -111,7 +112,7 @@ class FilePart:
                 size = self.span[1] - self.span[0]
                 batches = file.iter_batches(size, self.groups, use_threads=False)
                 data = next(islice(batches, self.span[0] // size, None))
-            frame = data.to_pandas(use_threads=False, split_blocks=True, ignore_metadata=True)
+            frame = arrow_frame(data, split_blocks=True, ignore_metadata=True)
         # An index without a name, which pandas and Dask write as a column, is no data.
         frame = frame.drop(columns=["__index_level_0__", "__null_dask_index__"], errors="ignore")
         numbered = frame.set_axis(pd.RangeIndex(1, len(frame) + 1))

@@ -6,7 +6,7 @@ import io
 import warnings
 import zipfile
 from collections.abc import Sequence
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 import pandas as pd
@@ -15,8 +15,7 @@ from numpy.lib import format as npy
 from convexlin._base.errors import InputError, require
 from convexlin.tables.body import build_table
 from convexlin.tables.cells import Kind, clean, decimal_evidence, kind
-from convexlin.tables.delimited import SAMPLE_ROWS
-from convexlin.tables.header import Expected, find_header
+from convexlin.tables.header import SAMPLE_ROWS, Expected, find_header
 from convexlin.tables.options import ReadOptions
 from convexlin.tables.source import reading
 from convexlin.tables.table import EMPTY, NoRowsError, RawTable, labelled, listing, match_name
@@ -88,12 +87,16 @@ def read_arrow(data: bytes, format: str) -> RawTable:
     reader = require(f"pyarrow.{format.lower()}", extra="files", purpose=f"Reading {format}")
     with reading(f"{format} file"):
         table = reader.read_table(io.BytesIO(data), use_threads=False)
-        # By default a gap turns integers into floats, which would merge long identifiers.
-        exact = {"int64": pd.Int64Dtype(), "uint64": pd.UInt64Dtype()}
-        frame = table.to_pandas(use_threads=False, types_mapper=lambda each: exact.get(str(each)))
+        frame = arrow_frame(table)
     if any(name is not None for name in frame.index.names):
         frame = frame.reset_index(allow_duplicates=True)
     return _from_frame(frame, list(frame.columns), format)
+
+
+def arrow_frame(table: Any, **options: Any) -> pd.DataFrame:
+    """By default a gap turns integers into floats, which would merge long identifiers."""
+    exact = {"int64": pd.Int64Dtype(), "uint64": pd.UInt64Dtype()}
+    return table.to_pandas(use_threads=False, types_mapper=lambda t: exact.get(str(t)), **options)
 
 
 def read_numpy(data: bytes, members: list[str]) -> RawTable:

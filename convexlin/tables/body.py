@@ -2,24 +2,18 @@
 
 from __future__ import annotations
 
-import re
-
 import numpy as np
 import pandas as pd
 
 from convexlin._base.display import counted
 from convexlin._base.errors import InputError
 from convexlin._base.messages import RowNumber
-from convexlin.tables.cells import Kind, clean, fold, kind
-from convexlin.tables.header import Header, Row
+from convexlin.tables.asides import find_asides, is_text
+from convexlin.tables.cells import Kind, kind
+from convexlin.tables.header import Header
 from convexlin.tables.options import ReadOptions
 from convexlin.tables.table import NoRowsError, RawTable, labelled, listing, quoted, row_error
-from convexlin.tables.totals import summing_rows
 
-_TOTAL = re.compile(
-    r"(grand |sub)?totals?|sum|mean|average|summe|gesamt|totale|totaal|somme|итого|合计|合計"
-)
-_FOOTER_ROWS = 10
 #: In fewer rows than this, a column of data may well look like row numbers by chance.
 _FEW_ROWS = 5
 
@@ -54,7 +48,7 @@ def build_table(
         )
     filled = _filled(frame)
     keep = filled.any(axis=1) & undropped(frame, options)
-    asides = _asides(frame, filled, keep, header)
+    asides = find_asides(frame, filled, keep, header)
     left_out = []
     if asides.any():
         count = counted(asides.sum(), "row")
@@ -84,83 +78,13 @@ def undropped(frame: pd.DataFrame, options: ReadOptions) -> np.ndarray:
     return keep
 
 
-def _is_text(column: pd.Series) -> bool:
-    return column.dtype.kind not in "biuf"
-
-
 def _filled(frame: pd.DataFrame) -> np.ndarray:
     filled = np.array(frame.notna(), dtype=bool, order="F")
     for position in frame:
-        if _is_text(column := frame[position]):
+        if is_text(column := frame[position]):
             blank = column.astype("string").str.isspace()
             filled[:, position] &= ~blank.to_numpy(bool, na_value=False)
     return filled
-
-
-def _asides(
-    frame: pd.DataFrame, filled: np.ndarray, keep: np.ndarray, header: Header
-) -> np.ndarray:
-    """Mark the rows that are not observations."""
-    asides = np.zeros(len(frame), dtype=bool)
-    used = np.flatnonzero(filled.any(axis=0))
-    if not keep.any() or not any(_is_text(frame[column]) for column in used):
-        return asides
-
-    def row_at(position: int) -> Row:
-        cells = zip(frame.iloc[position, used[0] :], filled[position, used[0] :], strict=True)
-        return Row(frame.index[position], [clean(cell) if full else "" for cell, full in cells])
-
-    names = [fold(name) for name in (header.names or [])[used[0] :] if name]
-    if _is_text(frame[used[0]]):
-        first = frame[used[0]].astype("string").str.strip("\ufeff ").str.lower()
-        suspects = first.str.startswith(("#", "```")) | first.isin(names)
-        reordered, categories = [], set()
-        for position in np.flatnonzero(suspects.to_numpy(bool, na_value=False) & keep)[:10_000]:
-            row = row_at(position)
-            cells = [fold(cell) for cell in row.cells if cell]
-            if cells == names and len(names) > 1:
-                asides[position] = Kind.WORD in row.kinds.values()
-            elif row.is_comment:
-                asides[position] = len(row.kinds) == 1 or row.cells[0].startswith("# ")
-            elif len(names) > 1 and sorted(cells) == sorted(names):
-                if Kind.WORD in row.kinds.values():
-                    reordered.append(row)
-            else:
-                categories.add(fold(row.cells[0]))
-        for row in reordered:
-            if fold(row.cells[0]) not in categories:
-                below = RowNumber(int(row.number)) + "-" + RowNumber(int(frame.index[-1])) + "."
-                raise row_error(
-                    row.number,
-                    f" repeats the column names in another order, {listing(row.cells)}, but a "
-                    "file holds one table. Put the columns below it in the order of the header, "
-                    "or pass --drop-rows " + below,
-                )
-
-    asides |= summing_rows(frame, keep & ~asides)
-    tail = np.flatnonzero(keep & ~asides)[-_FOOTER_ROWS - 1 :]
-    for above, position in zip(tail[-2::-1], tail[:0:-1], strict=False):
-        row = row_at(position)
-        column = min(row.kinds, default=0)
-        text = row.cells[column]
-        labels, has_gaps = frame.iloc[:, used[0] + column], len(row.kinds) < len(used)
-        total = _labels_total(labels, text, has_gaps)
-        apart = position > above + 1 or len(row_at(above).kinds) == 1 or re.search(r": |^\(", text)
-        note = len(row.kinds) == 1 < len(used) and kind(text) == Kind.WORD and " " in text and apart
-        if not (total or note):
-            break
-        asides[position] = True
-    return asides
-
-
-def _labels_total(column: pd.Series, text: str, has_gaps: bool) -> bool:
-    """Whether a word such as "average" labels a summary, and is not one of some categories."""
-    if not _TOTAL.fullmatch(fold(text).rstrip(":")):
-        return False
-    cells = column.dropna().astype(str).str.strip().str.casefold()
-    if (cells == text.casefold()).sum() > 1:
-        return False
-    return has_gaps or fold(text) not in ("mean", "average") or cells.is_unique
 
 
 def _align(

@@ -22,6 +22,8 @@ from convexlin.tables.cells import MISSING, Kind, clean, fold, kind, parse_numbe
 from convexlin.tables.options import ReadOptions
 from convexlin.tables.table import EMPTY, NoRowsError, listing, row_error
 
+#: The rows of a file or sheet that are looked at to tell its layout.
+SAMPLE_ROWS = 200
 _UNIT = re.compile(
     r"[(\[].*[)\]]|:?-+:?|[%$€£°].{0,2}|units?|count|usd|eur|gbp|years?|yrs?|days?|min|sec|deg|ppm"
     r"|([kcmµμngd]?(m|g|s|l|w|wh|v|a|j|n|pa|hz|mol|bar|h|k|ft|in|lbs?)[23²³]?/?){1,2}",

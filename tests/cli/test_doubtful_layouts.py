@@ -136,6 +136,14 @@ def test_long_labels_survive_a_gap_in_parquet():
     assert run("fit ids -o m --drop-missing --json").json["classes"] == [2**53, 2**53 + 1]
 
 
+def test_long_categories_survive_a_gap_in_streamed_parquet():
+    pytest.importorskip("dask")
+    arrow, parquet = pytest.importorskip("pyarrow"), pytest.importorskip("pyarrow.parquet")
+    parquet.write_table(arrow.table({"shop": [2**53, None, 2**53 + 1], "y": [0, 1, 1]}), "shops")
+    found = run("fit 'shop*' -o m --categorical shop --drop-missing --json").json
+    assert found["feature_names"] == [f"shop={2**53}", f"shop={2**53 + 1}"]
+
+
 def test_long_labels_are_streamed_only_as_categories():
     pytest.importorskip("dask")
     Path("ids.csv").write_text(f"x,y\n0,{2**53 + 1}\n4,{2**53 + 3}\n", encoding="utf-8")
