@@ -12,7 +12,7 @@ ROOT = Path(__file__).parents[1] / "convexlin"
 CONVENTIONS = {"_asdict", "_fields", "_replace", "_repr_html_", "_repr_latex_"}
 #: Private to other libraries, which offer no public way to the same thing.
 FOREIGN = {
-    "convexlin._base.compiler": {"_cache"},
+    "convexlin._base.numba_cache": {"_cache"},
     "convexlin.distributed.predictions": {"_meta"},
     "convexlin.estimators.inputs": {"_param_validation"},
 }

@@ -13,7 +13,7 @@ class _Loop:
 
     @cached_property
     def dispatcher(self) -> Any:
-        from convexlin._base.compiler import dispatcher_of
+        from convexlin._base.numba_cache import dispatcher_of
 
         return dispatcher_of(self._function)
 

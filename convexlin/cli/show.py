@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 
+import cvxpy as cp
 import numpy as np
 
 from convexlin.cli.failures import CERTIFIED, in_flags
@@ -46,7 +47,10 @@ def run(arguments: argparse.Namespace, output: Output) -> int:
         values = {} if choice.needs_width else vars(kernel)
         parts = [_MATRICES[name][spelling] for name in ("KQ" if choice.classifies else "K")]
         parts += [f"k(x, z) = {_KERNELS[choice.kernel_name][spelling]}"]
-        parts += [f"{_SYMBOLS[name][spelling]} = {value:g}" for name, value in values.items()]
+        parts += [
+            f"{_SYMBOLS[name][spelling]} = {typeset(cp.Constant(value), style)}"
+            for name, value in values.items()
+        ]
         formulas["kernel"] = (r",\quad " if latex else ",  ").join(parts)
 
     title = f"{choice.name}, written out for {_ROWS} rows and {_FEATURES} features"

@@ -16,7 +16,7 @@ import numpy as np
 from convexlin._base.arrays import threads
 from convexlin._base.arrays.backend import Array, read
 from convexlin._base.arrays.matrix import BLOCK_ENTRIES, Dense
-from convexlin.kernels import loops
+from convexlin.kernels.float32_loops import exponentiate, gather, scatter
 from convexlin.kernels.gaussian import Gaussian
 from convexlin.kernels.gram import Gram, block_rows, runs
 
@@ -186,13 +186,13 @@ class Float32Gram:
         slots, is_known = np.searchsorted(before[:-1], index), np.isin(index, before)
         known, rest = np.flatnonzero(is_known), np.flatnonzero(~is_known)
         parts = self._runs(len(known), size)
-        threads.each(lambda run: loops.gather(last, slots, known[run], block), parts)
+        threads.each(lambda run: gather(last, slots, known[run], block), parts)
         order = np.concatenate([known, rest])
         columns = self._columns(index[order])
 
         def complete(run: slice) -> None:
             values = _entries(self.points[index[rest[run]]], columns[:, : len(known) + run.stop])
-            loops.scatter(values, rest[run], order, block)
+            scatter(values, rest[run], order, block)
 
         threads.each(complete, self._runs(len(rest), size)[::-1])
         self._last = index, block
@@ -217,7 +217,7 @@ class Float32Gram:
 
 def _entries(points: np.ndarray, columns: Array, out: Array = None) -> np.ndarray:
     block = np.matmul(points, columns, out=out)
-    loops.exponentiate(block.reshape(-1, copy=False))
+    exponentiate(block.reshape(-1, copy=False))
     return block
 
 

@@ -20,7 +20,7 @@ from convexlin._base.messages import Option
 from convexlin.kernels import doubled
 from convexlin.kernels.base import Evaluator, Kernel
 from convexlin.kernels.doubled import Doubled, Split
-from convexlin.kernels.exponential import exponentiate
+from convexlin.kernels.exponential import FLOOR, exponentiate
 
 EXP_ROUNDINGS = 20
 """`exponential.py` is off by at most (EXP_ROUNDINGS + |x|) EPS, in whatever order it sums."""
@@ -28,8 +28,6 @@ _TOLERATED = 1e-10
 """The relative error above which the expansion gives way to differences."""
 _SUBTRACTING = 2 * EPS
 """A row's share of the relative error, where differences are taken."""
-_FLOOR = 600.0
-"""Values stop at exp(-600): arithmetic on subnormal numbers is a hundred times slower."""
 
 
 @dataclass(frozen=True, init=False)
@@ -131,8 +129,8 @@ def expanded(kernel: Gaussian, B: Matrix, compiled: bool = False) -> Evaluator:
         if compiled:
             exponentiate(exponent.reshape(-1, copy=False))
             return exponent
-        if 4 * gamma * radius > _FLOOR:
-            exponent = clip(exponent, -_FLOOR, 0.0)
+        if 4 * gamma * radius > FLOOR:
+            exponent = clip(exponent, -FLOOR, 0.0)
         return np.exp(exponent, out=exponent) if xp is np else xp.exp(exponent)
 
     return evaluate
@@ -148,7 +146,7 @@ def _lost(gamma: float, X: Matrix, squared_radius: Array) -> Array:
 
 
 def _exp(gamma: float, distances: Array) -> Array:
-    return namespace(distances).exp(clip(-gamma * distances, -_FLOOR, 0.0))
+    return namespace(distances).exp(clip(-gamma * distances, -FLOOR, 0.0))
 
 
 def _centred(rows: Array, centre: Array) -> tuple[Array, Array]:

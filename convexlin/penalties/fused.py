@@ -15,10 +15,10 @@ from convexlin._base.arrays.backend import Array, to_host
 from convexlin._cvxpy.terms import Terms, is_scalar, named
 from convexlin.constraints.base import feature_list
 from convexlin.penalties.base import Coupled
-from convexlin.penalties.strengths import comparable, counted, shown, strength
+from convexlin.penalties.strengths import EqualByValue, comparable, one_per, shown, strength
 
 
-class Fused(Coupled):
+class Fused(EqualByValue, Coupled):
     """The penalty ``lam`` Σ |wⱼ₊₁ - wⱼ|, which makes neighbouring coefficients exactly equal.
 
     The neighbours are the columns of X, or else ``features`` in the order listed. ``lam`` is a
@@ -43,7 +43,7 @@ class Fused(Coupled):
         """D, for d features."""
         chain = sp.eye_array(d, format="csr")
         chain = chain[list(self.features)] if self.features else chain
-        counted(self.lam, "lam", chain.shape[0] - 1, "pair of neighbours")
+        one_per(self.lam, "lam", chain.shape[0] - 1, "pair of neighbours")
         return chain[1:] - chain[:-1]
 
     def cvxpy_primal(self, w: Any) -> Terms:
@@ -63,12 +63,6 @@ class Fused(Coupled):
             (v - D.T @ zeta == 0).set_label("stationarity"),
             (size <= lam).set_label("fusion"),
         ]
-
-    def __eq__(self, other: object) -> bool:
-        return type(other) is type(self) and self._key() == other._key()
-
-    def __hash__(self) -> int:
-        return hash(self._key())
 
     def _key(self) -> tuple[Any, Any]:
         return comparable(self.lam), self.features

@@ -19,13 +19,13 @@ from convexlin._base.errors import InputError
 from convexlin._cvxpy.terms import Terms, joined, named, weighted_sum
 from convexlin.constraints.base import feature_list, has_names
 from convexlin.penalties.base import Coupled
-from convexlin.penalties.strengths import comparable, counted, shown, strength
+from convexlin.penalties.strengths import EqualByValue, comparable, one_per, shown, strength
 
 _WRITTEN_OUT = 10
 """So many groups are each a term of the formula. More are the rows of one matrix for each size."""
 
 
-class Group(Coupled):
+class Group(EqualByValue, Coupled):
     """The penalty Σ ``lam`` ‖w[group]‖₂, which sets whole groups of coefficients to exactly zero.
 
     ``groups`` is a list or a dictionary of lists of features, by position or by name. They may
@@ -48,7 +48,7 @@ class Group(Coupled):
                 "list in the order of the groups.",
             )
         self.lam = strength(lam, "lam")
-        counted(self.lam, "lam", len(self.groups), "group")
+        one_per(self.lam, "lam", len(self.groups), "group")
 
     def value(self, w: Array) -> Array:
         w = to_host(w)
@@ -91,12 +91,6 @@ class Group(Coupled):
             rows = cp.reshape(entries, (len(chosen), size), order="C")
             own = lam if uniform else named(self.lam[chosen], f"lambda_G{size}")
             yield own, cp.norm(rows, 2, axis=1)
-
-    def __eq__(self, other: object) -> bool:
-        return type(other) is type(self) and self._key() == other._key()
-
-    def __hash__(self) -> int:
-        return hash(self._key())
 
     def _key(self) -> tuple[Any, Any]:
         return comparable(self.lam), self.groups

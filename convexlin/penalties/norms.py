@@ -16,11 +16,11 @@ import numpy as np
 from convexlin._base.arrays.backend import Array, clip, namespace, positive_part
 from convexlin._cvxpy.terms import Terms, is_scalar, joined, named, squares_over, weighted_squares
 from convexlin.penalties.base import Penalty
-from convexlin.penalties.strengths import by_feature, comparable, shown
+from convexlin.penalties.strengths import EqualByValue, by_feature, comparable, shown
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Norms(Penalty):
+class Norms(EqualByValue, Penalty):
     """The whole family. ``l1`` and ``l2`` are numbers, or have one entry per coefficient."""
 
     l1: Any = 0.0
@@ -39,12 +39,6 @@ class Norms(Penalty):
         if all(is_norms(part) and np.isscalar(part.l1) and np.isscalar(part.l2) for part in both):
             return ElasticNet(sum(part.l1 for part in both), sum(part.l2 for part in both))
         return super().__add__(other)
-
-    def __eq__(self, other: object) -> bool:
-        return type(other) is type(self) and self._key() == other._key()
-
-    def __hash__(self) -> int:
-        return hash(self._key())
 
     def _key(self) -> tuple[Any, Any]:
         return comparable(self.l1), comparable(self.l2)

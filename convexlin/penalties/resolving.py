@@ -15,7 +15,7 @@ from convexlin.penalties.base import Coupled, Penalty, Sum, summands
 from convexlin.penalties.fused import Fused
 from convexlin.penalties.group import Group
 from convexlin.penalties.norms import L1, L2, ElasticNet, Norms, is_norms
-from convexlin.penalties.strengths import ByName, counted
+from convexlin.penalties.strengths import ByName, one_per
 
 
 def resolved(penalty: Penalty, features: Features) -> Penalty:
@@ -69,7 +69,7 @@ def _by_position(part: Penalty, features: Features) -> Penalty:
         for field, value in (("l1", part.l1), ("l2", part.l2)):
             name = "lam" if isinstance(part, L1 | L2) else field
             value = value.by_position(features, name) if isinstance(value, ByName) else value
-            values[field] = counted(value, name, features.count, "column of X")
+            values[field] = one_per(value, name, features.count, "column of X")
         return _changed(part, **values)
     return part
 

@@ -106,7 +106,7 @@ def _entry(value: Any, name: str, where: Hashable) -> float:
         ) from None
 
 
-def counted(value: Any, name: str, count: int, per: str) -> Any:
+def one_per(value: Any, name: str, count: int, per: str) -> Any:
     """The strength, once it has one value ``per`` something. Equal values become one number."""
     if np.shape(value) not in ((), (count,)):
         raise InputError(
@@ -115,6 +115,19 @@ def counted(value: Any, name: str, count: int, per: str) -> Any:
             argument=name,
         )
     return float(value[0]) if np.ndim(value) and (value == value[0]).all() else value
+
+
+class EqualByValue:
+    """Two penalties of one class are equal if their keys are, in which arrays are `comparable`."""
+
+    def _key(self) -> Hashable:
+        raise NotImplementedError
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and self._key() == other._key()
+
+    def __hash__(self) -> int:
+        return hash(self._key())
 
 
 def comparable(value: Any) -> Hashable:

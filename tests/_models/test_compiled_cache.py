@@ -93,4 +93,4 @@ def test_every_loop_is_compiled_this_way():
     files = Path(convexlin.__file__).parent.rglob("*.py")
     sources = {file.name: file.read_text(encoding="utf-8") for file in files}
     users = [name for name, text in sources.items() if "import numba" in text or "njit" in text]
-    assert users == ["compiler.py"]
+    assert users == ["numba_cache.py"]

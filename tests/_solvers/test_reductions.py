@@ -26,8 +26,8 @@ from convexlin._solvers.reductions import good_enough
 from convexlin._solvers.reductions.decomposition import Decomposition
 from convexlin.constraints import NonNegative
 from convexlin.kernels.float32 import Float32Gram
+from convexlin.kernels.float32_loops import exponentiate
 from convexlin.kernels.gram import Gram
-from convexlin.kernels.loops import exponentiate
 from convexlin.losses import Quantile
 from convexlin.penalties import L1, L2
 
