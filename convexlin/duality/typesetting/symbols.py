@@ -89,7 +89,7 @@ def _command(char: str) -> str | None:
     )
     if kind in _SCRIPTS and (base.isascii() or base in _COMMANDS):
         return f"{{}}{_SCRIPTS[kind]}{{{_COMMANDS.get(base, base)}}}"
-    letter, *accents = unicodedata.normalize("NFD", char)
+    letter, *accents = list(unicodedata.normalize("NFD", char))
     is_known = (letter.isascii() or letter in _COMMANDS) and set(accents) <= _ACCENTS.keys()
     if not (accents and is_known and max(char) > _LAST_LATIN):
         return None
