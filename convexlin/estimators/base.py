@@ -126,9 +126,9 @@ class ConvexEstimator(BaseEstimator):
     def _new_data(self, X: Any) -> Any:
         if not self.__sklearn_is_fitted__():
             check_is_fitted(self)
-        return inputs.new_data(
-            self, self.kernel(X, self.objects_) if hasattr(self, "objects_") else X
-        )
+        if hasattr(self, "objects_"):
+            X = self.kernel(X, self.objects_)
+        return inputs.new_data(self, X)
 
     def _weights(self, sample_weight: Any, n: int) -> np.ndarray:
         read = svm_conventions.libsvm_weights if self._libsvm else conventions.row_weights
@@ -206,11 +206,10 @@ class ConvexEstimator(BaseEstimator):
         self.certificate_ = FitCertificate.of(problem, {k: p.certificate for k, p in parts.items()})
         if short := [(name, part) for name, part in parts.items() if part.shortfall]:
             name, part = short[0]
-            where = (
-                f" in {len(short)} of {len(each)} parts, first in {name}" if len(each) > 1 else ""
-            )
-            message = f"{type(self).__name__} is not certified{where}. {part.shortfall}"
-            self._warn(message)
+            where = ""
+            if len(each) > 1:
+                where = f" in {len(short)} of {len(each)} parts, first in {name}"
+            self._warn(f"{type(self).__name__} is not certified{where}. {part.shortfall}")
 
     def _warn(self, message: str) -> None:
         opening = "" if self.max_iter is None else self._max_iter_warning

@@ -45,7 +45,9 @@ _MULTINOMIAL = ("multinomial logistic regression", "(log Σₖ exp fₖ(x) - f_y
 
 @dataclass(frozen=True)
 class Recipe:
-    """With ``intercept_scaling``, X gains a column of that value, as in LIBLINEAR. The intercept is
+    """The arguments of a `Model` other than its data.
+
+    With ``intercept_scaling``, X gains a column of that value, as in LIBLINEAR. The intercept is
     then that column's share of the score, and is penalized like the rest.
     """
 
@@ -92,9 +94,9 @@ class Recipe:
 
     def coefficients(self, w: Any, b: Any) -> tuple[Any, Any]:
         """The inverse of `point`, for one fit or for a row of ``w`` from each of several."""
-        return (
-            (w[..., :-1], self.intercept_scaling * w[..., -1]) if self.intercept_scaling else (w, b)
-        )
+        if not self.intercept_scaling:
+            return w, b
+        return w[..., :-1], self.intercept_scaling * w[..., -1]
 
     def point(self, w: np.ndarray, b: float) -> tuple[np.ndarray, float]:
         """An estimator's coefficients and intercept, as its `model` has them."""

@@ -123,12 +123,9 @@ def solve(
     X = X.toarray() if sp.issparse(X) else X
     if not weights.all():
         X, Y, weights = X[weights > 0], Y[:, weights > 0], weights[weights > 0]
-    if recipe.intercept_scaling:
-        X = recipe.design(X)
-        start = start and (
-            np.column_stack([start[0], start[1] / recipe.intercept_scaling]),
-            0 * start[1],
-        )
+    X = recipe.design(X)
+    if start and recipe.intercept_scaling:
+        start = np.column_stack([start[0], start[1] / recipe.intercept_scaling]), 0 * start[1]
     Y = np.ascontiguousarray(Y, dtype=np.intp if classes else np.float64)
     rest = (recipe.free_intercept, positive, classes, joint)
     batch = Batch(X, Y, recipe.C * weights, recipe.loss, strengths[:, 0], strengths[:, 1], *rest)
@@ -152,11 +149,11 @@ def _parts(recipe: Recipe, solved: Solved, weights: np.ndarray, tol: float) -> I
 
 
 def _all_positive(recipe: Recipe) -> bool:
-    only = recipe.constraints[0]
-    plain = (
-        len(recipe.constraints) == 1 and type(only) is NonNegative and not recipe.intercept_scaling
-    )
-    return plain and cast(NonNegative, only).features is None
+    """Whether w ≥ 0 is the only constraint, and holds for every column of the batch."""
+    first, *others = recipe.constraints
+    if others or recipe.intercept_scaling or type(first) is not NonNegative:
+        return False
+    return first.features is None
 
 
 def _from_multipliers(
