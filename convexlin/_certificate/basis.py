@@ -36,7 +36,8 @@ class Basis:
     """``(X - origin) @ T`` is nearly orthonormal. ``span`` spans the rows of X - origin.
 
     ``extra`` holds rows that were stacked below X and have no intercept. ``trusted`` is False
-    if a direction was dropped that only looks small beside a few huge rows.
+    if a direction was dropped that only looks small beside a few huge rows. So many columns
+    are ``left_out``, and have zeros in ``T``.
     """
 
     T: np.ndarray
@@ -44,6 +45,7 @@ class Basis:
     extra: np.ndarray
     condition: float
     trusted: bool = True
+    left_out: int = 0
 
     @property
     def rank(self) -> int:
@@ -51,11 +53,11 @@ class Basis:
 
     @property
     def deficient(self) -> bool:
-        return self.rank < len(self.T)
+        return self.rank < len(self.T) - self.left_out
 
     def assumptions(self, intercept: bool) -> tuple[Assumption, ...]:
         """What a bound that is computed in this basis takes for granted."""
-        return rank_assumption(len(self.T), self.rank, intercept)
+        return rank_assumption(len(self.T) - self.left_out, self.rank, intercept)
 
 
 def rank_assumption(d: int, rank: int, intercept: bool) -> tuple[Assumption, ...]:
@@ -113,6 +115,16 @@ def basis_with(spec: Spec, extra: np.ndarray) -> Basis:
         if small and _by_cancellation(outside, normals):
             return replace(own, extra=extra)
     return find_basis(spec, extra)
+
+
+def basis_without(spec: Spec, columns: np.ndarray, extra: np.ndarray) -> Basis:
+    """As `basis_with`, of all the other columns."""
+    kept = np.delete(np.arange(spec.rows.d), columns)
+    rows = spec.rows.transformed(lambda block: block._replace(X=block.X.take(kept, axis=1)))
+    basis = basis_with(replace(spec, rows=rows, polyhedron=None), extra[:, kept])
+    T, span = np.zeros((2, spec.rows.d, basis.rank))
+    T[kept], span[kept] = basis.T, basis.span
+    return replace(basis, T=T, span=span, extra=extra, left_out=len(columns))
 
 
 def _by_cancellation(outside: np.ndarray, normals: np.ndarray) -> bool:

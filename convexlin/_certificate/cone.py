@@ -35,12 +35,12 @@ def signed(loss: Loss, block: Block, scores: Array) -> Array:
 
 def projecting_work(spec: Spec) -> float:
     """About how many multiplications a projection costs, at the pace of a matrix product."""
-    n, d = spec.rows.n, spec.rows.d
-    return (
-        30.0 * min(n, d) * d * min(n, max(2000, 4 * d))
-        if min(n, d) <= MAX_FACTORED // 2
-        else np.inf
-    )
+    n, d, limits = spec.rows.n, spec.rows.d, 0
+    if polyhedron := spec.polyhedron:
+        limits = int(np.isfinite([polyhedron.lower, polyhedron.upper]).sum())
+    if min(n, d) > MAX_FACTORED // 2 or limits * d > MAX_FACTORED**2:
+        return np.inf
+    return 30.0 * min(n + limits, d) * d * (min(n, max(2000, 4 * d)) + limits)
 
 
 class Cone:

@@ -10,6 +10,10 @@ for any basis T; `levels.py` has one that stays sparse. Each row is then charged
 its interval. For a loss without a minimum, such as the logistic, this also proves that a minimizer
 exists: the corrected multipliers are positive on rows of full rank, which no direction of
 separation allows.
+
+A binding side constraint is one more row. Of very many bounds, though, those that press hardest
+absorb the residual of their own column j, which then leaves T. The correction is δ = h y with
+‖y‖ ≤ ε, so it moves that multiplier by at most ε max h times the column's length.
 """
 
 from __future__ import annotations
@@ -29,6 +33,7 @@ from convexlin._certificate.basis import (
     Basis,
     basis_of,
     basis_with,
+    basis_without,
     column_units,
     factors_quickly,
     transformed,
@@ -42,13 +47,20 @@ _NEGLIGIBLE = 1e-7
 """A multiplier below this share of the largest counts as none."""
 _SHRINK = 1e-8
 """The share by which slopes leave the edge of their domain: far below the usual tolerance."""
+_MOST_STACKED = 200
+"""So many binding bounds are dense rows below X. They are those with the smallest multipliers."""
 
 
 class Binding(NamedTuple):
-    """The side constraints that may take part in the correction; row k is scaled by ``scale``."""
+    """The side constraints that take part in the correction.
 
-    rows: np.ndarray
-    scale: np.ndarray
+    Row k of the ``rows`` is stacked below X, times ``scale``. The bounds of the ``absorbing``
+    columns take whatever residual is left in them.
+    """
+
+    rows: np.ndarray = np.zeros(0, dtype=int)
+    scale: np.ndarray = np.zeros(0)
+    absorbing: np.ndarray = np.zeros(0, dtype=int)
 
 
 def support_bound(
@@ -82,14 +94,12 @@ def projected_bound(
     spec: Spec, w: np.ndarray, scores: Scores, given: lower.DualBound, precise: bool
 ) -> lower.DualBound:
     u, mu = given.u, given.mu
-    basis, binding = levels_of(spec) or basis_of(spec), Binding(np.zeros(0, dtype=int), np.zeros(0))
-    if polyhedron := spec.polyhedron:
-        mu = np.zeros(len(polyhedron.lower)) if mu is None else mu
-        index = np.flatnonzero((mu != 0) | (polyhedron.lower == polyhedron.upper))
-        extra = polyhedron.rows(index)
-        length = np.linalg.norm(extra / column_units(spec), axis=1)
-        binding = Binding(index, 1 / np.where(length > 0, length, 1.0))
-        basis = basis_with(spec, extra * binding.scale[:, None]) if index.size else basis
+    basis, binding = levels_of(spec) or basis_of(spec), Binding()
+    if spec.polyhedron:
+        mu = np.zeros(len(spec.polyhedron.lower)) if mu is None else mu
+        basis, binding = _with_constraints(spec, mu)
+        if binding.absorbing.size and not basis.trusted:
+            return lower.DualBound(-math.inf, u, mu)
     # The target is the penalty's slope. Only zero is sure to be within reach of a deficient design.
     near = lower.residual(spec, u, mu, precise).v if spec.penalty.kink else 0.0
     goal = np.zeros(len(w)) if basis.deficient else spec.penalty.slope(w, near)
@@ -101,10 +111,41 @@ def projected_bound(
         one_is_enough = spec.loss.quadratic and tame and not precise
         for _ in range(1 if one_is_enough else 2):
             u, mu = correction.apply(u, mu, lower.residual(spec, u, mu, precise), goal)
-        bound = correction.bound(w, scores, u, mu, lower.residual(spec, u, mu, precise), goal)
+        found = lower.residual(spec, u, mu, precise)
+        if binding.absorbing.size:
+            mu, found = _absorbed(binding.absorbing, mu, found, goal)
+        bound = correction.bound(w, scores, u, mu, found, goal)
         if bound > -math.inf:
             break
+    mu = spec.polyhedron.admissible(mu) if spec.polyhedron else mu
     return lower.DualBound(bound, u, mu, basis.assumptions(spec.intercept))
+
+
+def _with_constraints(spec: Spec, mu: np.ndarray) -> tuple[Basis, Binding]:
+    polyhedron, unit = spec.polyhedron, column_units(spec)
+    assert polyhedron
+    pressure = np.where(polyhedron.lower == polyhedron.upper, math.inf, np.abs(mu))
+    bounds = np.flatnonzero(pressure[: polyhedron.d])
+    absorbing = bounds[np.argsort(pressure[bounds] / unit[bounds])[_MOST_STACKED:]]
+    index = np.setdiff1d(np.flatnonzero(pressure), absorbing)
+    extra = polyhedron.rows(index)
+    length = np.linalg.norm(extra / unit, axis=1)
+    binding = Binding(index, 1 / np.where(length > 0, length, 1.0), absorbing)
+    extra *= binding.scale[:, None]
+    if absorbing.size:
+        return basis_without(spec, absorbing, extra), binding
+    return basis_with(spec, extra) if index.size else basis_of(spec), binding
+
+
+def _absorbed(
+    columns: np.ndarray, mu: np.ndarray, found: lower.Residual, goal: np.ndarray
+) -> tuple[np.ndarray, lower.Residual]:
+    """μ with the residual of these columns added to their bounds', and what is then left."""
+    mu, v, error = mu.copy(), found.v.copy(), found.v_error.copy()
+    mu[columns] += (v - goal)[columns]
+    error[columns] += EPS * (np.abs(v - goal)[columns] + np.abs(mu[columns]))
+    v[columns] = goal[columns]
+    return mu, found._replace(v=v, v_error=error)
 
 
 def _has_straight_pieces(spec: Spec) -> bool:
@@ -187,7 +228,9 @@ class _Correction:
         (most,) = rows.reduce(lambda _, h: [float(xp.max(h))], self.room, combine=max)
         if binding.rows.size:
             most, self.constraint_rows = most or 1.0, basis.extra
-            self.constraint_room = np.minimum(self._constraint_distance(mu), most)
+            distance = np.maximum(self._constraint_distance(mu)[binding.rows], 0.0)
+            self.constraint_room = np.minimum(distance / binding.scale, most)
+        self.most_room = most
         self.gram = _DenseGram(spec, basis, self.room, self.constraint_room, most)
 
     def _distance(self, block: Block, u: Array) -> Array:
@@ -195,9 +238,20 @@ class _Correction:
         return self.spec.rows.place.xp.minimum(u - low, high - u)
 
     def _constraint_distance(self, mu: np.ndarray) -> np.ndarray:
-        polyhedron, (index, scale) = self.spec.polyhedron, self.binding
+        """How far each multiplier is from changing sides, or -1 on a side without a limit."""
+        polyhedron = self.spec.polyhedron
         assert polyhedron
-        return np.where(polyhedron.lower == polyhedron.upper, math.inf, np.abs(mu))[index] / scale
+        distance = np.where(polyhedron.admissible(mu) == mu, np.abs(mu), -1.0)
+        return np.where(polyhedron.lower == polyhedron.upper, math.inf, distance)
+
+    def _constraint_reach(self, epsilon: float, found: lower.Residual, count: int) -> np.ndarray:
+        """The most that the exact correction moves each of their multipliers."""
+        reach, (rows, scale, absorbing) = np.zeros(count), self.binding
+        reach[rows] = epsilon * self.constraint_room * scale
+        lengths = lower.spread(self.spec) + np.linalg.norm(self.constraint_rows, axis=0)
+        moves = found.v_error + epsilon * self.most_room * lengths
+        reach[absorbing] = lower.ROUND_UP * moves[absorbing]
+        return reach
 
     def apply(
         self, u: Vector, mu: Array, found: lower.Residual, goal: np.ndarray
@@ -244,9 +298,8 @@ class _Correction:
         value, terms, outside = spec.rows.sums(totals, u, self.room, *scores)
         doubt: Array = 0.0
         if self.binding.rows.size:
-            outside += np.sum(2 * epsilon * self.constraint_room > self._constraint_distance(mu))
-            doubt = np.zeros(len(mu))
-            doubt[self.binding.rows] = epsilon * self.constraint_room * self.binding.scale
+            doubt = self._constraint_reach(epsilon, found, len(mu))
+            outside += np.sum(2 * doubt > self._constraint_distance(mu))
         if outside:
             return -math.inf
         value += lower.penalty_part(spec, w, goal, 0.0) + lower.constraint_part(spec, w, mu, doubt)

@@ -24,6 +24,7 @@ from convexlin._problem.spec import Spec
 
 _FEW_COLUMNS = 300  # with more, a dense projection takes seconds, and is tried last
 _LONGEST_SEARCH = 30.0  # seconds for a linear program, which Ctrl-C cannot interrupt
+_MOST_ENTRIES, _SETUP = 5 * 10**6, 5e-7  # in a linear program, and seconds to set up each
 _NOISE = 1e-13  # the share of a direction's largest term below which a term is taken to be absent
 
 
@@ -76,7 +77,7 @@ def _one_sided_columns(spec: Spec) -> None:
 def _linear_program(spec: Spec, clock: Clock) -> None:
     """Maximize Σ sᵢ zᵢ with each term between 0 and 1, keeping X sparse."""
     (X, y, _), reach = spec.rows.whole, spec.rows.columns.reach
-    if clock.seconds_left <= 0:
+    if X.entries > _MOST_ENTRIES or clock.seconds_left <= 0 or not clock.has(_SETUP * X.entries):
         return
     side, unit = falling_side(spec.loss, to_host(y)), np.where(reach > 0, reach, np.inf)
     A = sp.hstack([X.data / unit, np.full((len(side), 1), float(spec.intercept))], "csr")

@@ -14,6 +14,9 @@ from convexlin._base.errors import InfeasibleError, InputError
 from convexlin._problem.polyhedron import Polyhedron
 from convexlin.constraints.base import Constraint, Features, Limits
 
+_MOST_ENTRIES = 10**8
+"""Of the dense rows among which a conflict is sought."""
+
 
 @dataclass(frozen=True, eq=False)
 class System:
@@ -56,23 +59,12 @@ class System:
         if (crossed := P.lower > P.upper).any():
             farkas[:, np.argmax(crossed)] = 1.0
             self._refuse(farkas)
-        involved = np.concatenate([P.A.any(axis=0), np.ones(len(P.A), dtype=bool)])
-        low, high = (np.flatnonzero(involved & np.isfinite(v)) for v in (P.lower, P.upper))
-        h = np.concatenate([P.lower[low], -P.upper[high]])
-        nearest = np.clip(0.0, P.lower[:d], P.upper[:d])
-        if not P.violation(nearest).any() or len(h) * involved.sum() > 10**8:
+        if not P.violation(np.clip(0.0, P.lower[:d], P.upper[:d])).any():
             return
-        G = np.vstack([P.rows(low), -P.rows(high)])[:, involved[:d]]
-        scaled = G / np.abs(P.A[:, involved[:d]]).max(axis=0)
-        length = np.where(scaled.any(axis=1), np.linalg.norm(scaled, axis=1), np.abs(h) + 1e-300)
-        generators = np.column_stack([scaled, h / np.abs(h / length).max()]) / length[:, None]
-        goal = np.eye(1, generators.shape[1], generators.shape[1] - 1)[0]
-        weights = nnls(generators.T, goal, maxiter=30 * max(generators.shape))[0]
-        weights = np.where(weights > 1e-12 * weights.max(), weights, 0.0) / length
-        allowance = 16 * (len(h) + 4) * EPS
-        cancels = (np.abs(weights @ G) <= allowance * (weights @ np.abs(G))).all()
-        if cancels and weights @ h > allowance * (weights @ np.abs(h)):
-            farkas[0, low], farkas[1, high] = weights[: len(low)], weights[len(low) :]
+        involved = np.concatenate([P.A.any(axis=0), np.ones(len(P.A), dtype=bool)])
+        part = Polyhedron(P.A[:, involved[:d]], P.lower[involved], P.upper[involved])
+        if (weights := _contradiction(part)) is not None:
+            farkas[:, involved] = weights
             self._refuse(farkas)
 
     def _refuse(self, farkas: np.ndarray) -> None:
@@ -83,6 +75,29 @@ class System:
             f"Loosen or remove {'one of them' if len(conflict) > 1 else 'it'}.",
             conflict=conflict,
         )
+
+
+def _contradiction(P: Polyhedron) -> np.ndarray | None:
+    """Weights on the lower limits and on the upper ones, under which the rows G w ≥ h cancel."""
+    finite = np.isfinite([P.lower, P.upper])
+    low, high = map(np.flatnonzero, finite)
+    h = np.concatenate([P.lower[low], -P.upper[high]])
+    if len(h) * len(P.lower) > _MOST_ENTRIES:
+        return None
+    G = np.vstack([P.rows(low), -P.rows(high)])
+    scaled = G / np.abs(P.A).max(axis=0)
+    length = np.where(scaled.any(axis=1), np.linalg.norm(scaled, axis=1), np.abs(h) + 1e-300)
+    generators = np.column_stack([scaled, h / np.abs(h / length).max()]) / length[:, None]
+    goal = np.eye(1, generators.shape[1], generators.shape[1] - 1)[0]
+    weights = nnls(generators.T, goal, maxiter=30 * max(generators.shape))[0]
+    weights = np.where(weights > 1e-12 * weights.max(), weights, 0.0) / length
+    allowance = 16 * (len(h) + 4) * EPS
+    cancels = (np.abs(weights @ G) <= allowance * (weights @ np.abs(G))).all()
+    if not (cancels and weights @ h > allowance * (weights @ np.abs(h))):
+        return None
+    both = np.zeros(finite.shape)
+    both[finite] = weights
+    return both
 
 
 def listed(constraints: Any, *, functions: bool = False) -> tuple[Any, ...]:
