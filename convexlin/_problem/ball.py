@@ -123,7 +123,7 @@ class Ball:
         """A sparse matrix times a vector or another such matrix."""
         a, b = self.value, other.value
         if not sp.issparse(b) and other.error is None and not b.any():
-            return Ball(np.zeros(a.shape[0]))
+            return Ball(np.zeros((a.shape[0], *b.shape[1:])))
         if sp.issparse(b) and other.error is None and _is_identity(b):
             (product := a.copy()).eliminate_zeros()
             return Ball(product, self.error)
@@ -201,7 +201,7 @@ def summed(values: np.ndarray) -> tuple[float, float]:
 def _product(
     M: Any, absolute: Any, doubt: Any, rounding: np.ndarray, v: np.ndarray, error: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    bound = rounding * (absolute @ abs(v))
+    bound = (rounding * (absolute @ abs(v)).T).T
     if error.any():
         bound += absolute @ error
     if doubt is not None:

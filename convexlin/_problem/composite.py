@@ -126,9 +126,14 @@ class Problem:
         return norms
 
     @cached_property
+    def row_norms(self) -> Numbers:
+        """With each variable in the units that give its column a norm of 1."""
+        return np.sqrt(self.A.row_squares(1 / self.column_norms**2))
+
+    @cached_property
     def reach(self) -> Numbers:
         """How large the offsets ask each variable to be. A limit that holds at 0 asks nothing."""
-        b, lengths = self.b.value, np.sqrt(self.A.row_squares(1 / self.column_norms**2))
+        b, lengths = self.b.value, self.row_norms
         asking = (lengths > 0) & (b != 0)
         for function, rows, _ in self.terms:
             if function.indicator and function.width == 1:

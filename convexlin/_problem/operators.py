@@ -2,6 +2,8 @@
 
 ``outer`` and ``inner`` are sparse: selections, differences, weights and sums. Each M is one of the
 user's data matrices, held as it was given. With a matrix variable, it acts on several copies.
+
+The products with A take one vector, or several as the columns of a matrix.
 """
 
 from __future__ import annotations
@@ -19,6 +21,8 @@ from convexlin._problem.ball import Ball
 from convexlin._problem.data import Change, Data, unchanged
 
 _Product = Callable[[Data, np.ndarray], np.ndarray]
+_LEAST_GROUP = 30
+"""Smaller groups of rows, on average, cost more to handle than they save."""
 
 
 class Copies(NamedTuple):
@@ -46,6 +50,12 @@ class Operator:
     def shape(self) -> tuple[int, int]:
         return self.outer.value.shape[0], self.inner.value.shape[1]
 
+    @property
+    def entries(self) -> int:
+        """The multiplications in one product."""
+        data = sum(M.rows.entries * copies for M, copies in self.blocks)
+        return int(self.outer.value.nnz + self.inner.value.nnz + data)
+
     def spans(self) -> Iterator[tuple[Copies, slice, slice]]:
         """Each dense block, with its rows of ``inner`` and its columns of ``outer``."""
         source, target = 0, self.shape[1]
@@ -69,9 +79,33 @@ class Operator:
     def rows(self, index: Any) -> Operator:
         return replace(self, outer=self.outer[index])
 
+    def alike_rows(self) -> list[np.ndarray]:
+        """Groups of rows that use the same copies of the data, as a softmax's do for each pair of
+        classes."""
+        marks, rng = np.zeros(self.outer.value.shape[1], dtype=int), np.random.default_rng(0)
+        for (M, copies), _, target in self.spans():
+            marks[target] = np.repeat(rng.integers(2**31, size=copies), M.shape[0])
+        keys = self.outer.value.astype(bool) @ marks
+        order = np.argsort(keys, kind="stable")
+        starts = np.flatnonzero(np.diff(keys[order])) + 1
+        return np.split(order, starts) if _LEAST_GROUP * len(starts) < len(keys) else [order]
+
+    def held_variables(self) -> np.ndarray:
+        """Whether each variable may occur in a row. The others' columns are exactly zero."""
+        reached = self._reached_columns()
+        held, arguments = reached[: self.shape[1]], np.zeros(self.inner.value.shape[0], dtype=bool)
+        for (M, copies), source, target in self.spans():
+            used = reached[target].reshape(copies, -1).any(axis=1)
+            arguments[source] = np.repeat(used, M.shape[1])
+        held[self.inner.size[arguments].indices] = True
+        return held
+
+    def _reached_columns(self) -> np.ndarray:
+        return np.bincount(self.outer.size.indices, minlength=self.outer.value.shape[1]) > 0
+
     def on_used_data(self) -> Operator:
         """The same map, whose blocks have only the rows of data that it uses, on the host."""
-        reached = np.bincount(self.outer.size.indices, minlength=self.outer.value.shape[1]) > 0
+        reached = self._reached_columns()
         reached[: self.shape[1]], blocks = True, []
         for (data, copies), _, target in self.spans():
             used = reached[target].reshape(copies, -1).sum(axis=0) > 0
@@ -83,17 +117,19 @@ class Operator:
     def _extended(self, x: np.ndarray, arguments: np.ndarray, product: _Product) -> np.ndarray:
         """x, and after it each block's ``product`` with its arguments."""
         parts = [x]
-        for (M, copies), source, _ in self.spans():
-            parts.append(product(M, arguments[source].reshape(copies, -1)).ravel())
+        for (M, _), source, _ in self.spans():
+            vectors = arguments[source].T.reshape(-1, M.shape[1])
+            parts.append(product(M, vectors).reshape(*x.shape[1:], -1).T)
         return np.concatenate(parts) if self.blocks else x
 
     def _pulled(self, v: np.ndarray, product: _Product) -> np.ndarray:
         """Each block's ``product`` with its share of v, which has one entry for each column of
         ``outer``. The results lie end to end, as the rows of ``inner`` do."""
-        parts = [np.zeros(0)]
-        for (M, copies), _, target in self.spans():
-            U = v[target].reshape(copies, -1)
-            parts.append(product(M, U).ravel() if U.any() else np.zeros(copies * M.shape[1]))
+        parts = [v[:0]]
+        for (M, _), _, target in self.spans():
+            U = v[target].T.reshape(-1, M.shape[0])
+            sums = product(M, U) if U.any() else np.zeros((len(U), M.shape[1]))
+            parts.append(sums.reshape(*v.shape[1:], -1).T)
         return np.concatenate(parts)
 
     def _gathered(self, v: np.ndarray, inner: Ball, product: _Product) -> np.ndarray:
@@ -133,7 +169,7 @@ class Operator:
         for (M, _), source, _ in self.spans():
             doubt[source] += M.shape[1] * EPS * abs(arguments.value[source])
         extended = self._extended(x, arguments.value, _times)
-        error = self._extended(np.zeros(len(x)), doubt, Data.times_bound)
+        error = self._extended(np.zeros(x.shape), doubt, Data.times_bound)
         return self.outer.product(extended, error)
 
     def transposed_times_with_error(self, u: Ball) -> Ball:

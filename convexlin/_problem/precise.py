@@ -63,6 +63,8 @@ class PreciseOperator(Operator):
         )
 
     def transposed_times(self, u: Numbers) -> Numbers:
+        if u.ndim > 1:  # only the search for flat directions has several, and it checks them
+            return super().transposed_times(u)
         return self.transposed_times_with_error(Ball(u)).value
 
 
@@ -80,9 +82,8 @@ class PreciseProblem(Problem):
 
 def precise(problem: Problem) -> PreciseProblem | None:
     """None if its data is too large, or not in this process's memory."""
-    A, blocks = problem.A, [(block.matrix.rows, block.copies) for block in problem.A.blocks]
-    entries = A.outer.value.nnz + sum(rows.entries * copies for rows, copies in blocks)
-    if entries > _MOST_ENTRIES or not all(rows.local and rows.place.is_host for rows, _ in blocks):
+    A, data = problem.A, [block.matrix.rows for block in problem.A.blocks]
+    if A.entries > _MOST_ENTRIES or not all(rows.local and rows.place.is_host for rows in data):
         return None
     parts: Any = {field.name: getattr(problem, field.name) for field in fields(problem)}
     return PreciseProblem(**parts | {"A": PreciseOperator(A.outer, A.inner, A.blocks)})

@@ -4,7 +4,7 @@ Rows with room may move. Most variables are *absorbed*: the equation of variable
 pivot row p, which takes δₚ = -(rⱼ + Σ Aₖⱼ δₖ) / Aₚⱼ once the other rows have moved. If that row
 holds nothing else, as a ridge's or a bound's does, no other equation notices. Otherwise it is
 Gaussian elimination, on many independent pivots at once. The variables that remain are corrected
-together, by least squares (`core`).
+together, by `least_squares`.
 """
 
 from __future__ import annotations
@@ -16,20 +16,22 @@ import numpy as np
 import scipy.sparse as sp
 
 from convexlin._base.arrays.backend import EPS
-from convexlin._certificate.general.core import Core, Unbounded
+from convexlin._base.clock import Clock
+from convexlin._certificate.general.flat import are_flat, batches
+from convexlin._certificate.general.least_squares import LeastSquares
 from convexlin._problem.ball import Ball, diagonal
 from convexlin._problem.composite import best_of_each
 from convexlin._problem.functions.base import Numbers
 from convexlin._problem.operators import Operator
 
-__all__ = ["Correction", "Unbounded"]
-
-_SMALL_CORE = 100
-"""With so few variables left, least squares is cheaper than another round with fill-in."""
+_FEW_LEFT = 100
+"""So few variables cost least squares less than another round with fill-in would."""
 _PEELING = 200
 """Without fill-in, a chain loses only its ends in each round. One pivot in so many is too few."""
-_OWN_ROW_BONUS = 100.0
+_WITHOUT_FILL = 100.0
 """A pivot row that causes no fill-in is preferred, unless another has this much more room."""
+_USUAL_ROOM = 1e-3
+"""A variable's own row has the usual room from this share of what such rows have on average."""
 
 
 class _Round(NamedTuple):
@@ -45,11 +47,19 @@ class _Round(NamedTuple):
 class Correction:
     """``counted`` marks the rows with a multiplier. One with neither that nor room plays no part.
 
-    Only the equations of the ``variables`` are met.
+    Only the equations of the ``variables`` are met. A row that has less than the share
+    ``threshold`` of the room in a variable's column is its pivot only as a last resort. With an
+    infinite one, there is no pivot at all.
     """
 
     def __init__(
-        self, A: Operator, rooms: Numbers, counted: Numbers, variables: Numbers, threshold: float
+        self,
+        A: Operator,
+        rooms: Numbers,
+        counted: Numbers,
+        variables: Numbers,
+        threshold: float,
+        clock: Clock | None = None,
     ) -> None:
         self._rounds: list[_Round] = []
         self._rooms, self._original = rooms.copy(), A
@@ -64,13 +74,27 @@ class Correction:
         while np.isfinite(threshold) and self._open.any() and (found := self._choose(A)):
             self._rounds.append(found)
             A = self._eliminated(found)
-        self._core = Core(A, self._rooms, np.flatnonzero(self._open))
-        self.assumptions = self._core.assumptions
+        self._rest = LeastSquares(A, self._rooms, np.flatnonzero(self._open), clock)
+
+    @property
+    def assumes_flat(self) -> bool:
+        return bool(self._rest.flat.shape[1])
+
+    def is_flat_for(self, other: Operator) -> bool:
+        """Whether other rows are flat too, in each direction that is assumed to be so here."""
+        for batch in batches(other, self._rest.flat.shape[1]):
+            V = self._rest.flat[:, batch].toarray()
+            for A, rows, variables, pivots, fills in self._rounds[::-1]:
+                if fills:  # the eliminated variables follow, and keep their pivot rows at 0
+                    V[variables] = -A.rows(rows).times(V) / pivots.value[:, None]
+            if not are_flat(other, V).all():
+                return False
+        return True
 
     def change(self, residual: Numbers) -> Numbers:
         """δ for this r, as float64 computes it."""
         residuals = self._forward(Ball(residual))
-        delta = self._core.change(residuals.pop().value)
+        delta = self._rest.change(residuals.pop().value)
         for (A, rows, variables, pivots, _), r in zip(
             self._rounds[::-1], residuals[::-1], strict=True
         ):
@@ -81,7 +105,7 @@ class Correction:
     def radius(self, residual: Ball) -> Numbers:
         """At least each |δᵢ|."""
         residuals = self._forward(residual)
-        radius = self._core.radius(residuals.pop())
+        radius = self._rest.radius(residuals.pop())
         for (A, rows, variables, pivots, _), r in zip(
             self._rounds[::-1], residuals[::-1], strict=True
         ):
@@ -100,7 +124,7 @@ class Correction:
         return int(np.argmax(self._original.transposed_magnitude(chosen) * (1 + 1e30 * self._open)))
 
     def _forward(self, residual: Ball) -> list[Ball]:
-        """The residual that each round starts from, and the one that is left for the core."""
+        """The residual that each round starts from, and the one that is left at the end."""
         residuals = [residual]
         for A, rows, variables, pivots, fills in self._rounds:
             if fills:
@@ -109,32 +133,43 @@ class Correction:
             residuals.append(residual)
         return residuals
 
+    def _candidates(self, A: Operator) -> tuple[Numbers, Numbers, Numbers]:
+        """The row and the variable of each entry that may be a pivot, and how good it is.
+
+        That is its room, but a row of the variable's own goes first if it has the usual room. Rows
+        with more would fill in, or be eliminated along a chain, which is ill-conditioned.
+        """
+        entries = A.outer.value[:, : A.shape[1]].tocoo()
+        i, j = entries.row, entries.col
+        room, alone = self._rooms[i] * abs(entries.data), np.diff(A.outer.size.indptr)[i] == 1
+        enough = (room > 0) & (room >= self._least[j])
+        # A row that is alone only because others were masked may have next to no room.
+        own = enough & alone & (np.diff(self._original.outer.value.indptr)[i] == 1)
+        usable = own
+        if np.count_nonzero(self._open) > _FEW_LEFT:
+            usable = enough & alone
+        if np.count_nonzero(self._open & ~self._in_block) > _FEW_LEFT:
+            usable |= (room > 0) & ~self._in_block[j]
+        score = room * np.where(alone, _WITHOUT_FILL, 1.0)
+        if own.any():
+            shares = room[own] / np.bincount(j, room)[j[own]]
+            score[own] *= np.where(shares >= _USUAL_ROOM * shares.mean(), 1 / EPS, 1.0)
+        return i[usable], j[usable], score[usable]
+
     def _choose(self, A: Operator) -> _Round | None:
-        """The roomiest row of each variable, for variables whose pivots do not meet."""
+        """The best row of each variable, for variables whose pivots do not meet."""
         n, size = A.shape[1], A.outer.size
-        entries = A.outer.value[:, :n].tocoo()
-        i, j, lengths = entries.row, entries.col, np.diff(size.indptr)
-        alone = lengths[i] == 1
-        score = self._rooms[i] * abs(entries.data)
-        usable = (
-            (score > 0)
-            & (score >= self._least[j] * self._in_block[j])
-            & (alone | ~self._in_block[j])
-        )
-        if np.count_nonzero(self._open) <= _SMALL_CORE:
-            # A row that is alone only because others were masked may have next to no room.
-            usable &= (np.diff(self._original.outer.value.indptr)[i] == 1) & alone
-            usable &= score >= self._least[j]
-        i, j, alone, score = i[usable], j[usable], alone[usable], score[usable]
+        i, j, score = self._candidates(A)
         if not i.size:
             return None
-        best = best_of_each(j, score * np.where(alone, _OWN_ROW_BONUS, 1.0), n)
+        best, lengths = best_of_each(j, score, n), np.diff(size.indptr)
         rows, variables = i[best], j[best]
-        fills = bool(np.count_nonzero(alone[best]) <= len(best) // _PEELING)
+        alone = lengths[rows] == 1
+        fills = bool(np.count_nonzero(alone) <= len(best) // _PEELING)
         if fills:
             rows, variables = self._independent(size[:, :n], rows, variables, lengths)
         else:
-            rows, variables = rows[alone[best]], variables[alone[best]]
+            rows, variables = rows[alone], variables[alone]
         if not rows.size:
             return None
         pivots = A.outer[rows, variables]

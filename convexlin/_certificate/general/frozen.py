@@ -7,12 +7,13 @@ variables lack a row of their own, and the referee works on a few thousand rows 
 
 from __future__ import annotations
 
+import math
 from dataclasses import replace
 
 import numpy as np
 
 from convexlin._base.arrays.backend import EPS
-from convexlin._base.assumptions import Assumed, kind_of
+from convexlin._base.clock import Clock
 from convexlin._certificate.general.lower import LowerBound, lower_bound
 from convexlin._certificate.general.upper import Primal
 from convexlin._problem.ball import Ball, summed
@@ -36,12 +37,14 @@ def tall_term(problem: Problem) -> Term | None:
 
 
 def frozen_bound(
-    problem: Problem, term: Term, primal: Primal, u: Numbers, enough: float
+    problem: Problem,
+    term: Term,
+    primal: Primal,
+    u: Numbers,
+    enough: float,
+    clock: Clock | None = None,
 ) -> LowerBound | None:
-    """As `lower_bound`, with most of this term's multipliers held. None if that cannot help.
-
-    A direction that is flat for the sample alone must not be taken for flat.
-    """
+    """As `lower_bound`, with most of this term's multipliers held. None if that cannot help."""
     function, rows, weights = term
     single, variables, _ = problem.single_rows
     elsewhere = (single < rows.start) | (single >= rows.stop)
@@ -75,8 +78,8 @@ def frozen_bound(
     A, b = problem.A.rows(kept).on_used_data(), problem.b[kept]
     small = replace(problem, terms=tuple(terms), A=A, b=b, c=c, constant=constant)
     at = primal._replace(z=primal.z[kept], error=primal.error[kept])
-    found = lower_bound(small, at, u[kept], enough)
-    if Assumed.RANK in map(kind_of, found.assumptions):
+    found = lower_bound(small, at, u[kept], enough, clock, left_out=problem.A.rows(rows))
+    if found.bound == -math.inf and found.unbounded is None:  # flat for the sample alone
         return None
     slopes, radius = u / problem.weights.value, np.zeros(len(u))
     slopes[rows] = s

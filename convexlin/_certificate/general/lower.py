@@ -19,19 +19,23 @@ from typing import NamedTuple
 import numpy as np
 
 from convexlin._base.arrays.backend import EPS
-from convexlin._certificate.general.correction import Correction, Unbounded
+from convexlin._base.clock import Clock
+from convexlin._certificate.general.correction import Correction
+from convexlin._certificate.general.flat import RANK
+from convexlin._certificate.general.least_squares import NoRoom
 from convexlin._certificate.general.upper import Primal, linear_part
 from convexlin._problem.ball import Ball, summed
 from convexlin._problem.composite import Problem
 from convexlin._problem.functions.base import Function, Numbers
+from convexlin._problem.operators import Operator
 from convexlin._problem.precise import PreciseProblem
 
 _FEW_VARIABLES = 200
 """Up to here, correcting all the variables together costs no more than eliminating some."""
 _WIDEST_BOX = 1e4
 """Bounds that are further away than this many sizes of a variable are not worth charging for."""
-_SOME_ROOM, _LAST_RESORT = 1e-3, 1e-6
-"""Shares of a term's average room, and of the room of a row that should seldom be a pivot."""
+_SOME_ROOM = 1e-4
+"""The share of the room in its column that a pivot must have, when the choice is careful."""
 _PHANTOM_ROOM = 1e-13
 """Relative room that only comes from the rounding of a slope at the end of its domain."""
 
@@ -50,25 +54,32 @@ class LowerBound(NamedTuple):
     unbounded: int | None = None
 
 
-def lower_bound(problem: Problem, primal: Primal, u: Numbers, enough: float) -> LowerBound:
-    """The best bound near the multipliers u. The search stops at one that is ``enough``."""
+def lower_bound(
+    problem: Problem,
+    primal: Primal,
+    u: Numbers,
+    enough: float,
+    clock: Clock | None = None,
+    left_out: Operator | None = None,
+) -> LowerBound:
+    """The best bound near the multipliers u. The search stops at one that is ``enough``.
+
+    If the problem stands for a larger one, a direction is flat only if the rows ``left_out`` are.
+    """
     functions = [f.near(primal.z[rows]) for f, rows, _ in problem.terms]
     slopes = _each(problem, functions, "admissible", u / problem.weights.value)
-    rooms = _rooms(problem, functions, slopes)
-    lower, upper = problem.bounds
-    travel = np.maximum(primal.x - lower, upper - primal.x) + 1e-9 * (abs(lower) + abs(upper))
-    travel[~(travel <= _WIDEST_BOX * problem.sizes(primal.x))] = math.inf
+    rooms, travel = _rooms(problem, functions, slopes), _travel(problem, primal.x)
     best = LowerBound(-math.inf, slopes, np.zeros(len(u)))
-    # A variable is absorbed by a row of its own if that has such a share of all its rows' room.
     few = problem.n <= _FEW_VARIABLES
-    attempts = [(rooms, share) for share in ((math.inf, 1e-4, 0.0) if few else (0.0, 1e-4))]
-    if not few and (own := _own_rows(problem, rooms)) is not None:
-        attempts.insert(0, (np.where(own, rooms, _LAST_RESORT * rooms), 0.0))
-    for allowed, threshold in attempts:
+    for threshold in (math.inf, _SOME_ROOM, 0.0) if few else (0.0, _SOME_ROOM):
         try:
-            correction = Correction(problem.A, allowed, slopes != 0, np.isinf(travel), threshold)
+            correction = Correction(
+                problem.A, rooms, slopes != 0, np.isinf(travel), threshold, clock
+            )
+            if left_out and not correction.is_flat_for(left_out):
+                break
             found = _corrected(problem, functions, primal, slopes, correction, travel)
-        except Unbounded as failure:
+        except NoRoom as failure:
             found = best._replace(unbounded=failure.variable)
         best = found if not found.bound < best.bound else best
         if best.bound >= enough:
@@ -76,17 +87,11 @@ def lower_bound(problem: Problem, primal: Primal, u: Numbers, enough: float) -> 
     return best
 
 
-def _own_rows(problem: Problem, rooms: Numbers) -> Numbers | None:
-    """The rows with room that hold one variable, if most of a sparse problem's have one.
-
-    Rows with more room would fill in, or be eliminated along a chain, which is ill-conditioned.
-    """
-    if problem.A.blocks:
-        return None
-    single, own = np.diff(problem.A.outer.value.indptr) == 1, np.zeros(len(rooms), dtype=bool)
-    for _, rows, _ in problem.terms:
-        own[rows] = single[rows] & (rooms[rows] > _SOME_ROOM * rooms[rows].mean())
-    return own if 2 * np.count_nonzero(own) > problem.n else None
+def _travel(problem: Problem, x: Numbers) -> Numbers:
+    """The furthest that each variable can move within its bounds, or inf if that is too far."""
+    lower, upper = problem.bounds
+    travel = np.maximum(x - lower, upper - x) + 1e-9 * (abs(lower) + abs(upper))
+    return np.where(travel <= _WIDEST_BOX * problem.sizes(x), travel, math.inf)
 
 
 def _each(problem: Problem, functions: list[Function], method: str, s: Numbers) -> Numbers:
@@ -101,7 +106,7 @@ def _rooms(problem: Problem, functions: list[Function], slopes: Numbers) -> Numb
     w, room = problem.weights.value, _each(problem, functions, "room", slopes)
     room = np.where(room > _PHANTOM_ROOM * abs(slopes), w * room, 0.0)
     # Where the domain leaves more, a row gets about as much as its term's multipliers have.
-    lengths = np.sqrt(problem.A.row_squares(1 / problem.column_norms**2))
+    lengths = problem.row_norms
     forces = abs(w * slopes) * lengths
     levels = [math.sqrt(np.mean(forces[term.rows] ** 2)) for term in problem.terms]
     least = 1e-4 * max(levels, default=0.0) or 1.0
@@ -149,11 +154,8 @@ def _corrected(
         s, z, error = slopes[rows], primal.z[rows], primal.error[rows]
         conjugates, rates = function.conjugate_about(s, reach[rows], z)
         if not np.isfinite(conjugates).all():
-            raise Unbounded(
-                correction.suspect(
-                    rows.start + np.flatnonzero(function.spread(~np.isfinite(conjugates)))
-                )
-            )
+            outside = np.flatnonzero(function.spread(~np.isfinite(conjugates)))
+            raise NoRoom(correction.suspect(rows.start + outside))
         slack = abs(s) + function.slope_error(s) + reach[rows]
         products, each = w.value[rows] * s * z, w.size[rows]
         for total, rounding in (summed(products), summed(-weights.value * conjugates)):
@@ -164,6 +166,5 @@ def _corrected(
         doubt += float(w.radius[rows] @ abs(s * z) + weights.radius @ abs(conjugates))
         size += float(np.sum(abs(products)) + weights.value @ abs(conjugates))
     bound = math.fsum(parts) - doubt - 4 * EPS * size
-    return LowerBound(
-        bound if bound < math.inf else -math.inf, slopes, radius, correction.assumptions
-    )
+    assumptions = (RANK,) if correction.assumes_flat else ()
+    return LowerBound(bound if bound < math.inf else -math.inf, slopes, radius, assumptions)

@@ -11,12 +11,13 @@ import numpy as np
 
 from convexlin._base.arrays.backend import EPS, FORMULA_ERROR
 from convexlin._base.assumptions import Assumed, Assumption
+from convexlin._base.clock import Clock
 from convexlin._certificate.certificate import Certificate
-from convexlin._certificate.general.core import MANY_VARIABLES
 from convexlin._certificate.general.frozen import frozen_bound, tall_term
+from convexlin._certificate.general.least_squares import MANY_VARIABLES
 from convexlin._certificate.general.lower import LowerBound, lower_bound
 from convexlin._certificate.general.singular import Relaxation, in_range, representer
-from convexlin._certificate.general.upper import Primal, evaluate
+from convexlin._certificate.general.upper import LARGEST_ALLOWANCE, Primal, evaluate
 from convexlin._certificate.upper import FEASIBILITY
 from convexlin._problem.composite import Problem, Proposal
 from convexlin._problem.functions.base import Numbers
@@ -79,13 +80,18 @@ class Bounds:
 
 
 class GeneralReferee:
-    """The user's objective is ``sign`` times the problem's."""
+    """The user's objective is ``sign`` times the problem's.
+
+    A factorization is left out if the ``clock`` has no time for it.
+    """
 
     is_cheap = detects_quickly = False
     is_small = True
 
-    def __init__(self, problem: Problem, tol: float, sign: float = 1.0) -> None:
-        self.problem, self.tol, self.sign = problem, tol, sign
+    def __init__(
+        self, problem: Problem, tol: float, sign: float = 1.0, clock: Clock | None = None
+    ) -> None:
+        self.problem, self.tol, self.sign, self.clock = problem, tol, sign, clock or Clock()
 
     @np.errstate(all="ignore")
     def certify(self, point: Proposal, *, thorough: bool = False) -> Bounds:
@@ -96,21 +102,20 @@ class GeneralReferee:
         allowed, charge = self.tol * abs(primal.at_most), primal.charge(u)
         enough = primal.at_most - max(allowed / 2, 0.9 * allowed - charge)
         if kernel := self._representer:
-            dual = kernel.lower_bound(primal, u, enough)
+            dual = kernel.lower_bound(primal, u, enough, self.clock)
         else:
-            sought, term = self._sought(point, primal, enough, thorough), tall_term(problem)
-            quick = frozen_bound(problem, term, primal, u, sought) if term else None
-            closes = quick is not None and quick.bound >= enough
-            dual = quick if quick and closes else lower_bound(problem, primal, u, sought)
-        finished = point.estimate <= self.tol / 100 and problem is self.problem and not kernel
-        if finished and -math.inf < dual.bound < enough and self._precise:
-            primal = evaluate(problem := self._precise, x)
-            dual = lower_bound(problem, primal, u, enough)
-        if not dual.bound >= enough and not kernel and (relaxed := self._in_range):
-            dual = max(dual, relaxed.lower_bound(primal, u, enough), key=lambda each: each.bound)
+            sought = self._sought(point, primal, enough, thorough)
+            dual = self._sampled_first(problem, primal, u, sought, enough)
+            finished = point.estimate <= self.tol / 100 and problem is self.problem
+            if finished and -math.inf < dual.bound < enough and self._precise:
+                primal = evaluate(problem := self._precise, x)
+                dual = lower_bound(problem, primal, u, enough, self.clock)
+            if not dual.bound >= enough and (relaxed := self._in_range):
+                other = relaxed.lower_bound(primal, u, enough, self.clock)
+                dual = max(dual, other, key=lambda each: each.bound)
         if not dual.bound >= enough and not problem.c.size.any():
             # Without a linear term, multipliers of zero meet the equation exactly.
-            plain = lower_bound(problem, primal, 0 * u, -math.inf)
+            plain = lower_bound(problem, primal, 0 * u, -math.inf, self.clock)
             dual = plain._replace(unbounded=dual.unbounded) if plain.bound > dual.bound else dual
         upper = primal.bound(0 * u if problem.is_constant else u, FEASIBILITY)
         if dual.bound > upper:  # the point has gained more from its allowance than it was charged
@@ -126,12 +131,23 @@ class GeneralReferee:
         the usual one, only a feasible point can show that the charge for it is enough.
         """
         _, primal = self._evaluated(self.problem.completed(x), known.primal.x, carefully=True)
-        allowance = max(min(self.tol, 1e-6), FEASIBILITY)
+        primal = primal._replace(grounded=None)  # the known point shows what a root may gain
+        allowance = max(min(self.tol, LARGEST_ALLOWANCE), FEASIBILITY)
         upper = primal.bound(0 * known.u if self.problem.is_constant else known.u, allowance)
         if primal.violation.any():
             upper = max(upper, known.upper)
         upper = max(upper, known.dual.bound)
         return replace(known, referee=self, primal=primal, upper=upper, allowance=allowance)
+
+    def _sampled_first(
+        self, problem: Problem, primal: Primal, u: Numbers, sought: float, enough: float
+    ) -> LowerBound:
+        """From a sample of a tall term's rows if that is ``enough``, and else from all of them."""
+        if term := tall_term(problem):
+            quick = frozen_bound(problem, term, primal, u, sought, self.clock)
+            if quick and quick.bound >= enough:
+                return quick
+        return lower_bound(problem, primal, u, sought, self.clock)
 
     def _evaluated(
         self, x: Numbers, optimum: Numbers | None = None, *, carefully: bool
@@ -151,8 +167,8 @@ class GeneralReferee:
         return precise(self.problem)
 
     def _sought(self, point: Proposal, primal: Primal, enough: float, thorough: bool) -> float:
-        """The bound that ends the search. While a solver runs, its steps cost less than a large
-        core does."""
+        """The bound that ends the search. While a solver runs, its steps cost less than correcting
+        many variables does."""
         if thorough or not point.estimate or self.problem.n <= MANY_VARIABLES:
             return enough
         if point.estimate > self.tol:

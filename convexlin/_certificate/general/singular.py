@@ -16,6 +16,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from convexlin._base.assumptions import Assumed, Assumption
+from convexlin._base.clock import Clock
 from convexlin._certificate.general.lower import LowerBound, lower_bound
 from convexlin._certificate.general.upper import Primal
 from convexlin._problem.ball import Ball
@@ -61,7 +62,7 @@ class Relaxation(NamedTuple):
     assumptions: tuple[Assumption, ...]
     variables: Numbers | None = None
 
-    def lower_bound(self, primal: Primal, u: Numbers, enough: float) -> LowerBound:
+    def lower_bound(self, primal: Primal, u: Numbers, enough: float, clock: Clock) -> LowerBound:
         x, u = primal.x.copy(), u.copy()
         for form, rows, weights in self.forms:
             assert isinstance(form, QuadraticForm)
@@ -69,7 +70,7 @@ class Relaxation(NamedTuple):
             if self.variables is not None:
                 x[self.variables] = form.Q @ primal.z[rows]
         z, error = self.problem.arguments(x)
-        found = lower_bound(self.problem, primal._replace(x=x, z=z, error=error), u, enough)
+        found = lower_bound(self.problem, primal._replace(x=x, z=z, error=error), u, enough, clock)
         return found._replace(assumptions=(*found.assumptions, *self.assumptions))
 
 

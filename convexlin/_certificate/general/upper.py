@@ -4,10 +4,10 @@ No float64 vector meets a general equality exactly. So a constraint may be misse
 of its terms. For the optimal multipliers u, the optimum is at most P(x) + |u|ᵀviolation, and the
 point is charged twice that, at the multipliers that were found.
 
-Constraints that hold a k-th root at 0 have no optimal multipliers. A miss δ then gains δ^(1/k),
-which is k times its slope times δ. So with roots the charge is k times larger. The
-multipliers may be those of a point further from 0, where a root is less steep, and the charge grows
-by that factor too.
+Constraints that hold a root at 0 have no optimal multipliers. A miss δ then gains δ^(1/k), which no
+multiple of δ covers. So a root whose argument is no larger than the miss could make it is judged as
+if that were 0. The constraint around it may then be missed by more, and the test is repeated, which
+follows roots of roots to any depth. Every other root is smooth over the reach of the miss.
 """
 
 from __future__ import annotations
@@ -19,7 +19,7 @@ import numpy as np
 
 from convexlin._base.arrays.backend import EPS, FORMULA_ERROR
 from convexlin._problem.ball import summed
-from convexlin._problem.composite import Problem, Term
+from convexlin._problem.composite import Problem
 from convexlin._problem.functions.base import Numbers
 from convexlin._problem.functions.epigraph import Epigraph
 
@@ -29,13 +29,18 @@ _OF_OTHERS = 1e-3
 """A variable at zero counts as at least this share of the average variable, related or not."""
 _OF_OFFSET, _ROUNDING = 1e-2, 1e-13
 """However large a constraint's terms, it may miss only this share of its constant, or theirs."""
+_LEVERAGE = 10.0
+"""A relative miss may move one variable by so many times that share of all the variables' sum."""
+LARGEST_ALLOWANCE = 1e-6
+"""No caller lets a larger relative miss pass."""
 
 
 class Primal(NamedTuple):
     """A point, its arguments z = A x + b with their error, and its objective.
 
     ``at_most`` leaves out the ``violation``. ``excess`` is each row's, as a share of its terms.
-    ``size`` is the sum of the magnitudes of the objective's terms.
+    ``size`` is the sum of the magnitudes of the objective's terms. ``grounded`` is the same point
+    without what its roots may have gained from the violation, if they may have gained anything.
     """
 
     x: Numbers
@@ -46,7 +51,7 @@ class Primal(NamedTuple):
     size: float
     violation: Numbers
     excess: Numbers
-    terms: tuple[Term, ...]
+    grounded: Primal | None = None
 
     @property
     def at_least(self) -> float:
@@ -54,24 +59,29 @@ class Primal(NamedTuple):
         return 2 * self.objective - self.at_most - 4 * FORMULA_ERROR * self.size
 
     def bound(self, u: Numbers, allowance: float) -> float:
+        if self.grounded:
+            return self.grounded.bound(u, allowance)
         if not (self.excess <= allowance).all() or math.isnan(self.at_most):
             return math.inf
         return self.at_most + self.charge(u)
 
     def charge(self, u: Numbers) -> float:
-        if not (priced := float(abs(u) @ self.violation)):
-            return 0.0
-        steeper = [
-            float(np.max(f.understatement(self.z[rows], u[rows] / f.spread(weights.value))))
-            for f, rows, weights in self.terms
-            if f.root > 1
-        ]
-        return 2 * _root(self.terms) * max(steeper, default=1.0) * priced
+        return 2 * float(abs(u) @ self.violation)
 
 
 def evaluate(problem: Problem, x: Numbers, optimum: Numbers | None = None) -> Primal:
     """A known ``optimum`` shows how large the variables have any need to be."""
     z, error = problem.arguments(x)
+    primal = grounded = _evaluated(problem, x, z, error, optimum)
+    while (owed := _owed_to_miss(problem, grounded)).any():
+        z, error = np.where(owed, 0.0, (z, error))
+        grounded = _evaluated(problem, x, z, error, optimum)
+    return primal if grounded is primal else primal._replace(grounded=grounded)
+
+
+def _evaluated(
+    problem: Problem, x: Numbers, z: Numbers, error: Numbers, optimum: Numbers | None
+) -> Primal:
     objective, doubt = linear_part(problem, x)
     at_most, size, violation = objective + doubt, abs(objective), np.zeros(len(z))
     for function, rows, weights in problem.terms:
@@ -92,14 +102,19 @@ def evaluate(problem: Problem, x: Numbers, optimum: Numbers | None = None) -> Pr
             needed = _FAR * np.maximum(problem.sizes(optimum), 1.0)
             sizes = np.minimum(sizes, np.maximum(needed, abs(x) / _FAR**2))
         excess = _excess(problem, sizes, z, violation)
-    return Primal(x, z, error, objective, at_most, size, violation, excess, problem.terms)
+    return Primal(x, z, error, objective, at_most, size, violation, excess)
 
 
-def _root(terms: tuple[Term, ...]) -> float:
-    """A root in the objective may be taken of one in an epigraph."""
-    functions = [term.function for term in terms]
-    inner = max((f.root for f in functions if f.indicator), default=1.0)
-    return inner * max((f.root for f in functions if not f.indicator), default=1.0)
+def _owed_to_miss(problem: Problem, primal: Primal) -> Numbers:
+    """The arguments of roots that are positive, but perhaps only because a constraint is missed."""
+    roots = np.zeros(len(primal.z), dtype=bool)
+    for function, rows, _ in problem.terms:
+        if function.root > 1:
+            roots[rows][: function.split if isinstance(function, Epigraph) else None] = True
+    if not (roots.any() and 0 < (miss := primal.excess.max()) <= LARGEST_ALLOWANCE):
+        return np.zeros_like(roots)
+    move = _LEVERAGE * miss * (abs(primal.x) @ problem.column_norms)
+    return roots & (primal.z > 0) & (primal.z <= move * problem.row_norms)
 
 
 def _excess(problem: Problem, sizes: Numbers, z: Numbers, violation: Numbers) -> Numbers:

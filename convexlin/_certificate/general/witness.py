@@ -2,28 +2,43 @@
 
 It is infeasible if the same constraints, with an objective of 0, have a lower bound above 0: the
 multipliers are then Farkas's. It is unbounded if it is feasible and, along some direction d, the
-terms' rates of growth and cᵀd add up to less than 0.
+terms' rates of growth and cᵀd add up to less than 0. A convex term never rises by more than its
+rate, so a sum of 0 is enough if d also raises the argument of a logarithm or a root: that term has
+a rate of 0, and yet falls without end.
 """
 
 from __future__ import annotations
 
+import math
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from convexlin._base.arrays.backend import EPS
+from convexlin._base.clock import Clock
 from convexlin._base.errors import NoMinimizerError
-from convexlin._certificate.general.upper import evaluate
+from convexlin._certificate.general.lower import lower_bound
+from convexlin._certificate.general.upper import Primal, evaluate
 from convexlin._problem.ball import Ball, assembled, diagonal
 from convexlin._problem.composite import Problem, Term
-from convexlin._problem.functions.base import Numbers
+from convexlin._problem.functions.base import Function, Numbers, Scalar
+from convexlin._problem.functions.epigraph import Epigraph
+from convexlin._problem.functions.logarithm import NegativeLog
 from convexlin._problem.functions.piecewise import NONPOSITIVE
+from convexlin._problem.functions.quadratic_form import QuadraticForm
+from convexlin._problem.functions.spectral import Spectral, spectrum_error
 
 _RAY_ROUNDING = 16 * EPS
 """How far a direction may miss a constraint, relative to its terms."""
 _CLEAR_FALL = 1e-9
 """A rate of growth counts as negative below this share of its terms."""
+_CLEAR_OF_CONE = 1e-5
+"""The same for a ray that may miss a curved cone, and so gain the square root of its rounding."""
+_TOWARDS_INTERIOR = (0.0, 1e-7)
+"""Farkas's multipliers lie on the edge of their cones, where the lower bound may need room."""
+MINOR = 1e-4
+"""A constraint whose multiplier has less than this share of the force is no part of a conflict."""
 
 
 class UnboundedError(NoMinimizerError):
@@ -60,6 +75,44 @@ def feasibility_problem(problem: Problem) -> tuple[Problem, Numbers]:
     return alone, index
 
 
+@np.errstate(all="ignore")
+def farkas_multipliers(
+    constraints: Problem, primal: Primal, u: Numbers, clock: Clock
+) -> Numbers | None:
+    """Multipliers near a multiple of u that prove a `feasibility_problem` infeasible, or None."""
+    u = np.nan_to_num(u, posinf=0.0, neginf=0.0)
+    sizes = forces(constraints, u)
+    if not (u := np.where(sizes > MINOR * sizes.max(initial=0.0), u, 0.0)).any():
+        return None
+    u /= abs(u).max()
+    inner = np.where(u != 0, constraints.inner_multipliers(primal.z, u), 0.0)
+    for share in _TOWARDS_INTERIOR:
+        found = lower_bound(constraints, primal, u + share * (inner - u), math.ulp(0.0), clock)
+        if found.bound > 0:
+            return _with_bounds(constraints, found.slopes)
+    return None
+
+
+def forces(problem: Problem, u: Numbers) -> Numbers:
+    """The multipliers' sizes, whatever the units of their rows."""
+    return abs(u) * np.hypot(problem.row_norms, problem.b.value)
+
+
+def _with_bounds(constraints: Problem, u: Numbers) -> Numbers:
+    """A variable within two bounds may keep a residual, which is the multiplier of one of them."""
+    residual, (rows, variables, zeros) = constraints.A.transposed_times(u), constraints.single_rows
+    lower, upper = constraints.bounds
+    outer, change = constraints.A.outer.value, np.zeros(len(u))
+    change[rows] = -residual[variables] / outer.data[outer.indptr[rows]]
+    allowed = np.zeros(len(u), dtype=bool)
+    for function, span, _ in constraints.terms:
+        if isinstance(function, Scalar):
+            allowed[span] = function.admissible(change[span]) == change[span]
+    pressed = allowed[rows] & (zeros == np.where(residual > 0, lower, upper)[variables])
+    chosen = rows[pressed][np.unique(variables[pressed], return_index=True)[1]]
+    return u + np.bincount(chosen, change[chosen], len(u))
+
+
 def _rates(problem: Problem) -> Problem:
     terms = tuple(term._replace(function=term.function.recession()) for term in problem.terms)
     return replace(
@@ -79,19 +132,55 @@ def recession_problem(problem: Problem) -> Problem:
 
 
 @np.errstate(all="ignore")
-def _rate(problem: Problem, direction: Numbers) -> float:
-    """The objective's rate of growth as a share of its terms, or inf if it leaves a domain."""
-    found = evaluate(_rates(problem), direction)
-    if not ((found.excess <= _RAY_ROUNDING) | (found.violation <= 4 * found.error)).all():
-        return np.inf
-    return found.at_most / (
-        found.size + float(abs(problem.c.value) @ problem.sizes(direction)) or 1.0
+def _along(problem: Problem, direction: Numbers) -> Primal | None:
+    """The rates of growth, or None if the ray leaves a domain by more than rounding.
+
+    A row is measured by its own terms, unless a matrix mixes it with others. However small its
+    entry for some variable is beside the others, it stops a ray that moves only that variable.
+    """
+    found, terms = (
+        evaluate(rates := _rates(problem), direction),
+        problem.A.magnitude(abs(direction)),
     )
+    allowed = 4 * found.error
+    for function, rows, _ in rates.terms:
+        inner, z, sizes = function, found.z[rows], terms[rows]
+        if isinstance(function, Epigraph):
+            inner, sizes = function.f, function.with_sums(z, sizes)
+        if isinstance(inner, Spectral):
+            allowed[rows] += 2 * spectrum_error(inner.side, z, found.error[rows])
+        elif isinstance(inner, QuadraticForm):
+            sizes = sizes.max()
+        allowed[rows] += _RAY_ROUNDING * sizes
+    return found if (found.violation <= allowed).all() else None
 
 
 def falls_for_ever(problem: Problem, direction: Numbers) -> bool:
-    return _rate(problem, direction) < -_CLEAR_FALL
+    if not (rates := _along(problem, direction)):
+        return False
+    curved = (rows for f, rows, _ in problem.terms if not isinstance(f, Scalar))
+    clear = _CLEAR_OF_CONE if any(rates.violation[rows].any() for rows in curved) else _CLEAR_FALL
+    if rates.at_most < -clear * _size(problem, rates, problem.sizes(direction)):
+        return True
+    if not rates.at_most <= _RAY_ROUNDING * _size(problem, rates, abs(direction)):
+        return False
+    rising = rates.z > clear * problem.A.magnitude(problem.sizes(direction))
+    return any((_falls_slowly(f) & rising[rows]).any() for f, rows, _ in problem.terms)
 
 
 def never_rises(problem: Problem, direction: Numbers) -> bool:
-    return _rate(problem, direction) <= _CLEAR_FALL
+    if not (rates := _along(problem, direction)):
+        return False
+    return rates.at_most <= _CLEAR_FALL * _size(problem, rates, problem.sizes(direction))
+
+
+def _size(problem: Problem, rates: Primal, sizes: Numbers) -> float:
+    """Of the terms in the objective's rate, for a direction whose entries have these sizes."""
+    return rates.size + float(abs(problem.c.value) @ sizes)
+
+
+def _falls_slowly(function: Function) -> Numbers | bool:
+    """Whether raising an entry of its argument, and lowering none, takes it down without end."""
+    if isinstance(function, Spectral):  # a diagonal entry takes the largest eigenvalue with it
+        return (function.scale == 1) & _falls_slowly(function.g)
+    return isinstance(function, NegativeLog) or (isinstance(function, Scalar) and function.root > 1)

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Iterable, Iterator
+from functools import cached_property
 from itertools import chain, islice
 from typing import Any
 
@@ -12,25 +12,26 @@ import numpy as np
 
 from convexlin._base.errors import InfeasibleError
 from convexlin._base.messages import ErrorField
-from convexlin._certificate.general.referee import Bounds, GeneralReferee
+from convexlin._certificate.general.referee import Bounds
+from convexlin._certificate.general.upper import Primal, evaluate
 from convexlin._certificate.general.witness import (
+    MINOR,
     UnboundedError,
     falls_for_ever,
+    farkas_multipliers,
     feasibility_problem,
+    forces,
     never_rises,
     recession_problem,
 )
+from convexlin._certificate.upper import FEASIBILITY
 from convexlin._models.general.wording import named
 from convexlin._models.solving import Request
-from convexlin._problem.composite import Problem
+from convexlin._problem.composite import Problem, Proposal
 from convexlin._problem.functions.base import Numbers
 from convexlin._problem.reading.reader import Reading
 from convexlin._solvers.general.routes import Routes
 
-_TOWARDS_INTERIOR = (0.0, 1e-7)
-"""Farkas's multipliers lie on the edge of their cones, where the referee may need room."""
-_MINOR = 1e-4
-"""A constraint whose multiplier has less than this share of the force is no part of a conflict."""
 _RAY_STEPS = 100
 """Of each route, in the search for a ray."""
 _NOISE = 1e-10
@@ -39,52 +40,92 @@ _NAMED = 4
 """The most constraints of a conflict that its message lists."""
 
 
-@np.errstate(all="ignore")
-def feasibility(problem: Problem, request: Request) -> tuple[bool, Bounds]:
-    """Whether a point was found that meets the constraints. If not, a lower bound above 0 proves
-    that there is none."""
-    alone, _ = feasibility_problem(problem)
-    referee, limits = GeneralReferee(alone, request.limits.tol), request.limits
-    found = referee.certify(referee.origin())
-    lengths = np.sqrt(alone.A.row_squares(1 / alone.column_norms**2) + alone.b.value**2)
-    for point in Routes(alone, limits).plan("first_order")[-1].points():
-        if _is_feasible(found) or found.dual.bound > 0 or limits.expired:
-            break
-        forces = abs(point.u) * lengths
-        u = np.where(forces > _MINOR * forces.max(initial=0.0), point.u, 0.0)
-        u = u / (abs(u).max(initial=0.0) or 1.0)
-        inner = np.where(u != 0, alone.inner_multipliers(found.primal.z, u), 0.0)
-        for share in _TOWARDS_INTERIOR:
-            found = referee.certify(replace(point, u=u + share * (inner - u)))
-            if found.dual.bound > 0:
+class Diagnosis:
+    """Its methods raise whatever proof they find."""
+
+    def __init__(self, reading: Reading, request: Request) -> None:
+        self.reading, self.problem, self.limits = reading, reading.problem, request.limits
+        self._previous = np.zeros(self.problem.n)
+
+    @np.errstate(all="ignore")
+    def observe(self, found: Bounds) -> None:
+        """While a solver runs. Without a feasible point its multipliers grow along Farkas's, and
+        without a lower limit its points move along a ray, so either may be a proof already."""
+        primal, move = found.primal, found.primal.x - self._previous
+        self._previous = primal.x
+        if found.upper == math.inf and primal.charge(found.u) > primal.size:
+            constraints, rows = self._constraints
+            self._try_multipliers(evaluate(constraints, primal.x), found.u[rows])
+        if found.dual.bound == -math.inf:
+            self._try_rays(primal, [move])
+
+    @np.errstate(all="ignore")
+    def conclude(self, best: Bounds, moves: list[Numbers]) -> None:
+        """Once the solvers have stalled, by solves of its own. ``moves`` are their longest."""
+        if self._is_feasible(best.primal) and best.dual.bound == -math.inf:
+            self._try_rays(best.primal, chain(moves, self._steepest_rays()))
+
+    @cached_property
+    def _constraints(self) -> tuple[Problem, Numbers]:
+        return feasibility_problem(self.problem)
+
+    def _is_feasible(self, primal: Primal) -> bool:
+        """A solver's point may lie so far out that the allowance would excuse anything."""
+        return not primal.violation.any() or self._feasible_point is not None
+
+    @cached_property
+    def _feasible_point(self) -> Numbers | None:
+        """From a solve of the constraints alone, which may also prove that there is none."""
+        constraints, _ = self._constraints
+        route = Routes(constraints, self.limits).plan("first_order")[-1]
+        origin = Proposal(np.zeros(constraints.n), np.zeros(constraints.A.shape[0]))
+        for point in chain([origin], route.points()):
+            x = constraints.completed(np.clip(np.nan_to_num(point.x), *constraints.bounds))
+            primal = evaluate(constraints, x)
+            if primal.bound(0 * point.u, FEASIBILITY) < math.inf:
+                return x
+            if self.limits.expired:
                 break
-    return _is_feasible(found), found
+            self._try_multipliers(primal, point.u)
+        return None
+
+    def _try_multipliers(self, primal: Primal, u: Numbers) -> None:
+        constraints, rows = self._constraints
+        if (proof := farkas_multipliers(constraints, primal, u, self.limits)) is not None:
+            raise _conflict(self.reading, np.bincount(rows, proof, self.problem.A.shape[0]))
+
+    def _try_rays(self, primal: Primal, moves: Iterable[Numbers]) -> None:
+        for move in moves:
+            direction = _unit(self.problem, move)
+            if falls_for_ever(self.problem, direction) and self._starts_ray(primal, direction):
+                ray = self.reading.values(direction)
+                raise UnboundedError(
+                    "The problem is unbounded: its objective improves for ever along "
+                    + ErrorField("direction")
+                    + f", which moves {named(_fastest(ray))} most. Add a constraint or a penalty.",
+                    direction=ray,
+                )
+
+    def _starts_ray(self, primal: Primal, direction: Numbers) -> bool:
+        """A feasible point may have an infinite objective, on the edge of an atom's domain."""
+        if not self._is_feasible(primal):
+            return False
+        if primal.at_most < math.inf:
+            return True
+        x = self._feasible_point
+        return x is not None and evaluate(self.problem, x + direction).at_most < math.inf
+
+    def _steepest_rays(self) -> Iterator[Numbers]:
+        """A ray that must run exactly along a face is missed by a solver's moves."""
+        for route in Routes(recession_problem(self.problem), self.limits).plan("auto"):
+            for point in islice(route.points(), _RAY_STEPS):
+                if self.limits.expired:
+                    return
+                yield point.x
 
 
-def _is_feasible(bounds: Bounds) -> bool:
-    return bool((bounds.primal.excess <= bounds.allowance).all())
-
-
-@np.errstate(all="ignore")
 def require_optimum(reading: Reading, best: Bounds, moves: list[Numbers], request: Request) -> None:
-    """Raise if the problem is proved to have no optimum. ``moves`` are a solver's longest."""
-    problem, feasible = reading.problem, not best.primal.violation.any()
-    if not feasible:
-        feasible, found = feasibility(problem, request)
-        if not feasible and found.dual.bound > 0:
-            raise _conflict(reading, found)
-    if not feasible or best.dual.bound > -math.inf:
-        return
-    for move in chain(moves, _steepest_rays(problem, request)):
-        if falls_for_ever(problem, direction := _unit(problem, move)):
-            ray = reading.values(direction)
-            most = max(ray, key=lambda variable: abs(ray[variable]).max())
-            raise UnboundedError(
-                "The problem is unbounded: its objective improves for ever along "
-                + ErrorField("direction")
-                + f", which moves {named(most)} most. Add a constraint or a penalty.",
-                direction=ray,
-            )
+    Diagnosis(reading, request).conclude(best, moves)
 
 
 def _unit(problem: Problem, move: Numbers) -> Numbers:
@@ -98,31 +139,17 @@ def drifting(reading: Reading, moves: list[Numbers]) -> Any:
     for move in moves:
         direction = _unit(reading.problem, move)
         if direction.any() and never_rises(reading.problem, direction):
-            ray = reading.values(direction)
-            return max(ray, key=lambda variable: abs(ray[variable]).max(initial=0.0))
+            return _fastest(reading.values(direction))
     return None
 
 
-def _steepest_rays(problem: Problem, request: Request) -> Iterator[Numbers]:
-    """A ray that must run exactly along a face is missed by a solver's moves."""
-    for route in Routes(recession_problem(problem), request.limits).plan("auto"):
-        for point in islice(route.points(), _RAY_STEPS):
-            if request.limits.expired:
-                return
-            yield point.x
+def _fastest(ray: dict[Any, Numbers]) -> Any:
+    return max(ray, key=lambda variable: abs(ray[variable]).max(initial=0.0))
 
 
-def _conflict(reading: Reading, found: Bounds) -> InfeasibleError:
-    _, rows = feasibility_problem(reading.problem)
-    u = np.bincount(rows, found.dual.slopes, reading.problem.A.shape[0])
-    weights = abs(u) * np.sqrt(
-        reading.problem.A.row_squares(np.ones(reading.problem.n)) + reading.problem.b.value**2
-    )
-    conflict = [
-        source
-        for source, size in reading.largest_of(weights).items()
-        if size > _MINOR * weights.max()
-    ]
+def _conflict(reading: Reading, u: Numbers) -> InfeasibleError:
+    sizes = reading.largest_of(weights := forces(reading.problem, u))
+    conflict = [source for source, size in sizes.items() if size > MINOR * weights.max()]
     listed = [named(source, attribute=True) for source in conflict[:_NAMED]]
     listed += ["others"] if len(conflict) > _NAMED else []
     what = " and ".join(listed) or "the domains of its atoms"

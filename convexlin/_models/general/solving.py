@@ -11,7 +11,7 @@ import numpy as np
 from convexlin._base.arrays.place import HOST, Place
 from convexlin._certificate.certificate import Certificate
 from convexlin._certificate.general.referee import Bounds, GeneralReferee
-from convexlin._models.general import diagnosis
+from convexlin._models.general.diagnosis import Diagnosis, drifting
 from convexlin._models.general.wording import named
 from convexlin._models.solving import Request
 from convexlin._problem.composite import Proposal
@@ -32,12 +32,14 @@ _FAR = 1e30
 class _Restoring(GeneralReferee):
     """Takes the points of the presolved problem, and judges them on the one that was written."""
 
-    def __init__(self, reading: Reading, tol: float, presolved: Presolved) -> None:
-        super().__init__(reading.problem, tol, reading.sign)
-        self._presolved = presolved
+    def __init__(self, reading: Reading, request: Request, presolved: Presolved) -> None:
+        super().__init__(reading.problem, request.limits.tol, reading.sign, request.limits)
+        self._presolved, self.diagnosis = presolved, Diagnosis(reading, request)
 
     def certify(self, point: Proposal, *, thorough: bool = False) -> Bounds:
-        return super().certify(self._presolved.restored(point), thorough=thorough)
+        found = super().certify(self._presolved.restored(point), thorough=thorough)
+        self.diagnosis.observe(found)
+        return found
 
     def origin(self) -> Proposal:
         return self._presolved.reduced(super().origin())
@@ -53,19 +55,19 @@ class General:
         self._searches: dict[float, Run[Bounds]] = {}
 
     def run(self, request: Request, start: Proposal | None = None) -> Run[Bounds]:
-        """Follow the routes. If they stall, raise whatever proof there is of no optimum."""
+        """Follow the routes, and raise whatever proof turns up that there is no optimum."""
         presolved = self.presolved
         if start is not None:
             fits = (len(start.u), len(start.x)) == self.problem.A.shape
             start = presolved.reduced(start) if fits else None
         routes = Routes(presolved.problem, request.limits, start, request.place(self.home))
-        referee = _Restoring(self.reading, request.limits.tol, presolved)
+        referee = _Restoring(self.reading, request, presolved)
         run = request.follow(referee, self._plan(routes, request))
         assert run.best
         if run.stop == "stalled" and not request.limits.expired:
             moves = [presolved.point(_FAR * move) / _FAR for move in routes.last_moves()]
-            diagnosis.require_optimum(self.reading, run.best, moves, request)
-            self._drifting = diagnosis.drifting(self.reading, moves)
+            referee.diagnosis.conclude(run.best, moves)
+            self._drifting = drifting(self.reading, moves)
         return run
 
     def _plan(self, routes: Routes, request: Request) -> list[Route]:
@@ -123,6 +125,11 @@ class General:
             source = self.reading.source_of(row)
             what = "the domain of an atom" if source is None else named(source, attribute=True)
             reason = f"The point breaks {what} by {primal.violation[row]:.2g}."
+        elif primal.grounded and best.upper == np.inf:
+            reason = (
+                "The constraints may hold a root such as sqrt or geo_mean at 0, where the least "
+                "miss of one gains much. Leave out the entries that must be 0."
+            )
         elif not best.certificate.certified and (loose is not None or self._drifting is not None):
             variable = self.reading.variable_at(loose) if self._drifting is None else self._drifting
             what = "the argument of an atom" if variable is None else named(variable)

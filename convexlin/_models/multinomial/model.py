@@ -16,7 +16,7 @@ from convexlin._base.arrays.place import HOST, Place
 from convexlin._base.arrays.rows import Block, Rows
 from convexlin._base.errors import InputError
 from convexlin._certificate.certificate import Certificate
-from convexlin._certificate.general.core import MOST_VARIABLES
+from convexlin._certificate.general.least_squares import MOST_VARIABLES
 from convexlin._certificate.general.referee import Bounds
 from convexlin._certificate.referee import Referee
 from convexlin._models import drawing

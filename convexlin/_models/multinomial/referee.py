@@ -18,6 +18,7 @@ from convexlin._base.arrays.backend import to_host
 from convexlin._base.arrays.matrix import as_matrix
 from convexlin._base.arrays.place import HOST
 from convexlin._base.arrays.rows import Block, Rows
+from convexlin._base.clock import Clock
 from convexlin._base.errors import NoMinimizerError
 from convexlin._base.messages import ErrorField
 from convexlin._certificate import recovery, witness
@@ -55,7 +56,9 @@ class _Held(Problem):
 class SoftmaxReferee(GeneralReferee):
     """``reading`` is of the centred copy of what was ``declared``."""
 
-    def __init__(self, declared: SoftmaxSpec, reading: SoftmaxReading, tol: float) -> None:
+    def __init__(
+        self, declared: SoftmaxSpec, reading: SoftmaxReading, tol: float, clock: Clock | None = None
+    ) -> None:
         self.declared, alone = declared, replace(declared, penalty=Norms())
         self.detects_quickly = Referee(alone, tol).detects_quickly
         spec, p, self.reading = reading.spec, reading.problem, reading
@@ -70,7 +73,7 @@ class SoftmaxReferee(GeneralReferee):
         self._free = reading.places[free]
         """The rows of W and b to which any number may be added."""
         parts = {each.name: getattr(p, each.name) for each in fields(p)}
-        super().__init__(_Held(**parts, held=self._free[:, -1]), tol)
+        super().__init__(_Held(**parts, held=self._free[:, -1]), tol, clock=clock)
 
     def certify(self, point: Proposal, *, thorough: bool = False) -> Bounds:
         """The point is judged with its last class at zero, and handed on with sums of zero."""
@@ -93,15 +96,15 @@ class SoftmaxReferee(GeneralReferee):
         enough = self._sought(point, primal, primal.at_most * (1 - self.tol), thorough)
         dual: LowerBound | None = LowerBound(0.0, u, u)
         if u.any():
-            dual = frozen_bound(problem, loss, primal, u, enough)
+            dual = frozen_bound(problem, loss, primal, u, enough, self.clock)
         if dual is None or (dual.bound == -math.inf and thorough):
-            dual = lower_bound(problem, primal, u, enough)
+            dual = lower_bound(problem, primal, u, enough, self.clock)
         dual = dual._replace(bound=max(dual.bound, 0.0))  # no term is negative
         upper = primal.bound(u, FEASIBILITY)
         return Bounds(self, primal, upper if dual.bound <= upper else math.inf, dual, u, 0.0)
 
     def detect_no_solution(self) -> None:
-        detect_separation(self.declared)
+        detect_separation(self.declared, self.clock)
 
     def _shortest(self, x: Numbers) -> Numbers:
         """Of the points that have the same probabilities."""
@@ -115,7 +118,7 @@ class SoftmaxReferee(GeneralReferee):
         return self.reading.with_coefficients(x, W, b)
 
 
-def detect_separation(spec: SoftmaxSpec) -> None:
+def detect_separation(spec: SoftmaxSpec, clock: Clock) -> None:
     """Raise if some direction raises no margin and lowers one."""
     k = spec.k
     entries = 2 * (k - 1) * (spec.rows.entries + spec.rows.n)
@@ -132,7 +135,7 @@ def detect_separation(spec: SoftmaxSpec) -> None:
     ones = np.ones(len(row))
     try:
         witness.detect_no_solution(
-            Spec(Rows(Block(as_matrix(G), ones, ones)), spec.loss, Norms(), False)
+            Spec(Rows(Block(as_matrix(G), ones, ones)), spec.loss, Norms(), False), clock
         )
     except NoMinimizerError as error:
         found = np.pad(np.reshape(to_host(error.direction), (k - 1, -1)), ((0, 1), (0, 0)))

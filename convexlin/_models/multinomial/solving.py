@@ -113,7 +113,7 @@ class Softmax:
         return SoftmaxReading(self.spec)
 
     def _referee(self, request: Request) -> SoftmaxReferee:
-        return SoftmaxReferee(self.spec, self.reading, request.limits.tol)
+        return SoftmaxReferee(self.spec, self.reading, request.limits.tol, request.limits)
 
     def _conic(self, form: str, request: Request) -> Iterator[Proposal]:
         """An interior-point method leaves about five digits in W, and no exact zeros."""

@@ -8,7 +8,10 @@ from scipy.optimize import minimize
 from scipy.special import logsumexp
 
 import convexlin as cl
+from convexlin._certificate.general.referee import GeneralReferee
 from convexlin._models.handwritten import register
+from convexlin._problem.composite import Proposal
+from convexlin._problem.reading.reader import Reading
 
 register()
 x, y, z, v = (
@@ -171,3 +174,24 @@ def test_moments_of_standardized_data_can_be_matched():
     problem = cp.Problem(cp.Maximize(cp.sum(cp.entr(p))), rules)
     dual = minimize(lambda v: logsumexp(chosen @ v), np.zeros(8))
     assert problem.solve(method="convexlin") == pytest.approx(dual.fun, rel=1e-6)
+
+
+@pytest.mark.parametrize("depth", [1, 2, 3, 6])
+@pytest.mark.parametrize("through_variables", [False, True])
+def test_roots_at_any_depth_gain_nothing_from_a_miss(depth, through_variables):
+    """x + y = 1 and y ≥ 1 leave only x = 0. The referee is given x = 1e-15, and no multipliers."""
+    t, root, limits = cp.Variable(depth + 1), x, [x + y == 1, y >= 1]
+    values = {x: 1e-15, y: 1.0, t: 1e-15 ** (0.5 ** np.arange(depth + 1))}
+    for _ in range(depth):
+        root = cp.sqrt(root)
+    if through_variables:
+        root, limits = t[-1], [*limits, t[0] == x, t[1:] <= cp.sqrt(t[:-1])]
+    reading = Reading(least(1 - root, *limits))
+    point = Proposal(reading.point(values), np.zeros(reading.problem.A.shape[0]))
+    assert GeneralReferee(reading.problem, 1e-6).certify(point).upper >= 1
+
+
+def test_a_root_that_is_nearly_zero_at_the_optimum_still_certifies():
+    weights, shares = np.geomspace(1, 1e-7, 30), cp.Variable(30)
+    problem = cp.Problem(cp.Maximize(weights @ cp.sqrt(shares)), [cp.sum(shares) == 1])
+    assert problem.solve(method="convexlin") == pytest.approx(np.linalg.norm(weights), rel=1e-6)

@@ -278,7 +278,7 @@ def with_slacks(rng):
 def test_every_repair_replays_in_exact_arithmetic(build, seed, monkeypatch):
     """Absorbing, eliminating and charging a box, which small problems would otherwise skip."""
     monkeypatch.setattr(lower, "_FEW_VARIABLES", 0)
-    monkeypatch.setattr(correction, "_SMALL_CORE", 0)
+    monkeypatch.setattr(correction, "_FEW_LEFT", 0)
     general = General(Reading(build(np.random.default_rng(seed))))
     problem, best = general.problem, general.run(Request.of()).best
     assert best.certificate.certified
@@ -416,7 +416,7 @@ def test_where_nothing_bounds_a_variable_it_is_named_and_no_value_changes():
     free = cp.Variable(name="free", value=7.0)
     x.value = np.ones(5)
     with pytest.raises(cl.NotCertifiedError, match="variable free"):
-        cp.Problem(cp.Minimize(cp.norm(x) - cp.log(free))).solve(method="convexlin")
+        cp.Problem(cp.Minimize(cp.norm(x) + cp.inv_pos(free))).solve(method="convexlin")
     assert (free.value, x.value.tolist()) == (7, [1] * 5)
 
 
