@@ -7,7 +7,8 @@ point is charged twice that, at the multipliers that were found.
 Constraints that hold a root at 0 have no optimal multipliers. A miss δ then gains δ^(1/k), which no
 multiple of δ covers. So a root whose argument is no larger than the miss could make it is judged as
 if that were 0. The constraint around it may then be missed by more, and the test is repeated, which
-follows roots of roots to any depth. Every other root is smooth over the reach of the miss.
+follows roots of roots to any depth. Every other root is smooth over the reach of the miss. If it is
+steeper there than its multiplier says, the charge grows by that factor.
 """
 
 from __future__ import annotations
@@ -19,7 +20,7 @@ import numpy as np
 
 from convexlin._base.arrays.backend import EPS, FORMULA_ERROR
 from convexlin._problem.ball import summed
-from convexlin._problem.composite import Problem
+from convexlin._problem.composite import Problem, Term
 from convexlin._problem.functions.base import Numbers
 from convexlin._problem.functions.epigraph import Epigraph
 
@@ -51,6 +52,7 @@ class Primal(NamedTuple):
     size: float
     violation: Numbers
     excess: Numbers
+    terms: tuple[Term, ...]
     grounded: Primal | None = None
 
     @property
@@ -66,7 +68,14 @@ class Primal(NamedTuple):
         return self.at_most + self.charge(u)
 
     def charge(self, u: Numbers) -> float:
-        return 2 * float(abs(u) @ self.violation)
+        if not (priced := float(abs(u) @ self.violation)):
+            return 0.0
+        steeper = [
+            float(np.max(f.understatement(self.z[rows], u[rows] / f.spread(weights.value))))
+            for f, rows, weights in self.terms
+            if f.root > 1
+        ]
+        return 2 * max(steeper, default=1.0) * priced
 
 
 def evaluate(problem: Problem, x: Numbers, optimum: Numbers | None = None) -> Primal:
@@ -102,7 +111,7 @@ def _evaluated(
             needed = _FAR * np.maximum(problem.sizes(optimum), 1.0)
             sizes = np.minimum(sizes, np.maximum(needed, abs(x) / _FAR**2))
         excess = _excess(problem, sizes, z, violation)
-    return Primal(x, z, error, objective, at_most, size, violation, excess)
+    return Primal(x, z, error, objective, at_most, size, violation, excess, problem.terms)
 
 
 def _owed_to_miss(problem: Problem, primal: Primal) -> Numbers:
