@@ -100,7 +100,9 @@ class Data:
         """At least the squared norm of each column, and of each row once those are 1."""
         columns = to_host(self.rows.reduce(lambda block: [block.X.column_squares()])[0])
         columns = columns * (1 + 1e-6) + _TINY
-        rows = self.times(1 / columns[None], squared)[0] + np.sum(_UNDERFLOW / columns)
+        weights = self.rows.place.put(1 / columns)
+        parts = self.rows.reduce(lambda block: [[_row_squares(block.X, weights)]])[0]
+        rows = to_host(self.rows.place.xp.concat(parts)) + np.sum(_UNDERFLOW / columns)
         return columns, rows * (1 + 1e-6) + _TINY
 
     def times_bound(self, V: np.ndarray) -> np.ndarray:
@@ -181,6 +183,15 @@ def _lengths(V: np.ndarray) -> np.ndarray:
     """At least the norm of each row, as a column."""
     peak = V.max(axis=1, keepdims=True) + 1e-300  # squares could overflow or vanish
     return peak * np.linalg.norm(V / peak, axis=1, keepdims=True) * (1 + 1e-6)
+
+
+def _row_squares(X: Matrix, weights: Array) -> Array:
+    """Σⱼ Xᵢⱼ² weightsⱼ. A dense matrix on the host is read as it lies, with no squared copy."""
+    if X.is_sparse:
+        return squared(X).times(weights)
+    if X.place.is_host:
+        return np.einsum("ij,ij,j->i", X.data, X.data, weights)
+    return X.place.xp.concat([squared(piece).times(weights) for _, piece in X.pieces()])
 
 
 def _weighted_rows(X: Matrix, u: Array) -> Array:
