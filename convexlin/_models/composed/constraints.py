@@ -21,7 +21,8 @@ from convexlin._cvxpy.terms import Terms
 from convexlin._cvxpy.tree import rewritten, walk
 from convexlin._cvxpy.values import dense, set_value, values_kept
 from convexlin._models.general.wording import named, rewrite
-from convexlin._problem.reading.reader import Reading, Unreadable
+from convexlin._problem.reading.reader import Reading
+from convexlin._problem.reading.refusals import Unreadable
 from convexlin.constraints import Constraint
 from convexlin.duality import dualize, typeset
 

@@ -23,7 +23,8 @@ from convexlin._models.declaration import Declaration
 from convexlin._problem.data import Data
 from convexlin._problem.formulations import side_constraints
 from convexlin._problem.functions.base import Numbers
-from convexlin._problem.reading.reader import DataTerm, Reading, Unreadable
+from convexlin._problem.reading.reader import DataTerm, Reading
+from convexlin._problem.reading.refusals import Unreadable
 
 
 class Composition:

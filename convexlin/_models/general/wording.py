@@ -8,20 +8,14 @@ import cvxpy as cp
 
 from convexlin._base.errors import InputError
 from convexlin._cvxpy.ops import Op, op
-from convexlin._problem.reading.reader import Reading, Unreadable
+from convexlin._problem.reading.atoms import REWRITES
+from convexlin._problem.reading.reader import Reading
+from convexlin._problem.reading.refusals import Unreadable
 from convexlin.duality import typeset
 
 _LONGEST = 200
 _BY_A_MEAN = "Write it as cp.abs(z) <= cp.geo_mean(x, weights)"
-_REWRITES = {
-    Op.POWER: "Write a convex base as cp.pos(base), and give a p near 0 or 1 with approx=False",
-    Op.PNORM: "For p < 1, as in a harmonic mean, optimize or bound cp.sum(cp.power(x, p))",
-    Op.QUAD_OVER_LIN: "Make its denominator positive",
-    Op.MATRIX_FRAC: "Put a 1 x 1 variable t in its place, with cp.bmat([[P, x], [x.T, t]]) >> 0",
-    Op.LAMBDA_SUM_LARGEST: "Put k * s + cp.trace(Z) in its place, with Z >> 0 and Z >> X - s * I",
-    Op.XEXP: "Put a variable t in its place, with cp.square(x) + cp.rel_entr(x, t) <= 0",
-    Op.CUMMAX: "Put a variable t in its place, with t >= x and cp.diff(t) >= 0",
-    Op.DOTSORT: "Write it as a weighted sum of cp.sum_largest(x, k)",
+_REWRITES = REWRITES | {
     Op.PERSPECTIVE: "Write a square's with cp.quad_over_lin, and a logarithm's with cp.rel_entr",
     Op.INDICATOR: "List its constraints with the problem's",
     Op.PARTIAL_OPTIMIZE: "Put its objective in its place, and its constraints with the problem's",
@@ -31,7 +25,7 @@ _REWRITES = {
     Op.POW_CONE_ND: _BY_A_MEAN,
     Op.LEAF: "Write its real and imaginary parts apart",
 }
-"""The same thing in atoms that are read. The only leaves that are refused so are complex."""
+"""With those for constraints and for what is no plain atom. A refused leaf is complex."""
 
 
 def named(source: Any, *, attribute: bool = False) -> str:

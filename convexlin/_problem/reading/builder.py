@@ -13,20 +13,18 @@ import numpy as np
 import scipy.sparse as sp
 
 from convexlin._base.arrays.backend import EPS
-from convexlin._problem.ball import Ball, assembled, stacked
+from convexlin._problem.ball import Ball, stacked
 from convexlin._problem.composite import Auxiliary, Problem, Term
 from convexlin._problem.data import Data
 from convexlin._problem.functions.base import Function, Numbers
 from convexlin._problem.functions.epigraph import Epigraph
 from convexlin._problem.functions.piecewise import NONPOSITIVE, POSITIVE_PART, ZERO
-from convexlin._problem.operators import Copies, Operator
 from convexlin._problem.reading.expression import (
     Call,
     Expression,
     Maximum,
-    Product,
-    Source,
     Variables,
+    as_operator,
     pieces_of,
     total,
 )
@@ -66,14 +64,17 @@ class _Pending:
 
 
 class Builder:
-    def __init__(self) -> None:
+    """Two hints keep a matrix of data a `Product` where it would be written out as a sparse one.
+
+    ``kernel_sides`` are the sides of the matrices in a quad_form, any of which may be a kernel's.
+    ``scores`` are the ids of the nodes inside a log_sum_exp, whose classes share their matrix.
+    """
+
+    def __init__(self, kernel_sides: set[int], scores: set[int]) -> None:
+        self.kernel_sides, self.scores = kernel_sides, scores
         self.n, self._runs = 0, list[slice]()
         self._terms: dict[Any, _Pending] = {}
         self._auxiliaries: list[tuple[Variables, Expression, Callable[..., Numbers]]] = []
-        self.kernel_sides: set[int] = set()
-        """Of the matrices in a quad_form. A product with one stays a product, however small."""
-        self.scores: set[int] = set()
-        """The nodes inside a log_sum_exp. There, a sparse matrix of data stays a product too."""
         self._data: dict[Any, Data] = {}
         self._lowered: dict[tuple[Maximum, bool], Expression] = {}
         self._unused: dict[Call, Numbers] = {}
@@ -106,12 +107,14 @@ class Builder:
         return variables
 
     def call(self, function: Function, argument: Expression) -> Expression:
+        """The function of each group of the argument. It becomes a term where it is used."""
         atom = Call(argument.size // function.width, function, self.affine(argument))
         if function.restricts is not None:
             self._unused[atom] = np.ones(atom.size, dtype=bool)
         return Expression.of(atom)
 
     def add(self, function: Function, argument: Expression, weights: Ball | None = None) -> RowSpan:
+        """A term of the objective, or with an indicator a constraint, of an affine argument."""
         term = self._terms.setdefault(function.kind, _Pending(function))
         term.rows.append(RowSpan(argument))
         term.weights.append(weights or Ball(np.ones(argument.size // function.width)))
@@ -136,22 +139,21 @@ class Builder:
         pieces = self._without_maxima(pieces)
         atoms = pieces.only(Call).parts
         if len(atoms) == 1 and _is_sum(*atoms.values()):
-            ((atom, M),) = atoms.items()
-            assert isinstance(atom, Call)
-            curved = np.diff(M.value.indptr) > 0
-            rows, straight = np.flatnonzero(curved), np.flatnonzero(~curved)
-            rest = pieces.without(Call)
-            found = []
-            if rows.size:
-                found.append(
-                    Multipliers(self._epigraph(atom, M[rows], -rest[rows]), owner[rows], -1.0)
-                )
-            if straight.size:
-                found.append(Multipliers(self.add(NONPOSITIVE, rest[straight]), owner[straight]))
-            return found
-        return (
-            [Multipliers(self.add(NONPOSITIVE, self.affine(pieces)), owner)] if owner.size else []
-        )
+            return self._sums_within_limits(pieces, owner)
+        if not owner.size:
+            return []
+        return [Multipliers(self.add(NONPOSITIVE, self.affine(pieces)), owner)]
+
+    def _sums_within_limits(self, pieces: Expression, owner: Numbers) -> list[Multipliers]:
+        """Sums of one atom need no new variable: the affine rest is their epigraph's limit."""
+        ((atom, M),), rest = pieces.only(Call).parts.items(), pieces.without(Call)
+        assert isinstance(atom, Call)
+        found, curved = [], np.diff(M.value.indptr) > 0
+        if (rows := np.flatnonzero(curved)).size:
+            found.append(Multipliers(self._epigraph(atom, M[rows], -rest[rows]), owner[rows], -1.0))
+        if (rows := np.flatnonzero(~curved)).size:
+            found.append(Multipliers(self.add(NONPOSITIVE, rest[rows]), owner[rows]))
+        return found
 
     def affine(self, expression: Expression) -> Expression:
         """The expression with an epigraph variable in place of each atom."""
@@ -171,12 +173,8 @@ class Builder:
         signed = M if sign > 0 else -M
         if _is_sum(signed):
             rows = np.flatnonzero(np.diff(M.value.indptr))
-            sums, places = signed[rows], np.arange(len(rows))
-            spread = Ball(
-                sp.csr_array(
-                    (np.full(len(rows), sign), (rows, places)), (M.value.shape[0], len(rows))
-                )
-            )
+            sums = signed[rows]
+            spread = Ball(sign * sp.eye_array(M.value.shape[0], format="csr")[:, rows])
         else:
             groups = np.unique(M.size.indices)
             sums, spread = Ball(sp.eye_array(atom.size, format="csr")[groups]), M[:, groups]
@@ -201,6 +199,7 @@ class Builder:
         return self._terms[Epigraph, function.kind].rows[-1], rows
 
     def _epigraph(self, atom: Call, M: Ball, limit: Expression) -> RowSpan:
+        """Require M f ≤ limit, for an M that `_is_sum`. The rows are those of the limit."""
         weights, groups, owner = _entries(M)
         term = self._terms.setdefault((Epigraph, atom.function.kind), _Pending(atom.function))
         term.rows.append(RowSpan(self._groups(atom, groups)))
@@ -233,6 +232,7 @@ class Builder:
         return total(summands)
 
     def _as_call(self, maximum: Maximum) -> Expression | None:
+        """By its own function if it has one, and a maximum of two as b + max(a - b, 0)."""
         if maximum.spelled:
             return maximum.spelled()
         if (np.bincount(maximum.owner) != 2).any() or np.isinf(maximum.pieces.offset.value).any():
@@ -244,6 +244,7 @@ class Builder:
         return second + self.call(POSITIVE_PART, first - second)
 
     def _as_variable(self, maximum: Maximum) -> Expression:
+        """A variable that is at least each of its pieces."""
         present = np.flatnonzero(maximum.pieces.offset.value > -np.inf)
         pieces, owner = self.affine(maximum.pieces[present]), maximum.owner[present]
 
@@ -256,11 +257,8 @@ class Builder:
         self.add(NONPOSITIVE, pieces - largest[owner])
         return largest
 
-    def problem(self, linear: Expression) -> Problem:
-        """The problem whose objective is its terms plus an affine scalar."""
-        for atom, unused in self._unused.items():  # CVXPY keeps the domain of 0 log x, too
-            if unused.any() and (domain := atom.function.restricts):
-                self.add(domain, self._groups(atom, np.flatnonzero(unused)))
+    def _stacked_terms(self) -> tuple[tuple[Term, ...], list[Expression]]:
+        """The terms, one below the other, and their arguments. Each `RowSpan` learns its start."""
         terms, arguments, height = [], [], 0
         for term in self._terms.values():
             start = height
@@ -275,45 +273,33 @@ class Builder:
                 weights = Ball(np.ones(1))
             if height > start:
                 terms.append(Term(function, slice(start, height), weights))
-        c = self._operator([linear]).transposed_times_with_error(Ball(np.ones(1)))
+        return tuple(terms), arguments
+
+    def problem(self, linear: Expression) -> Problem:
+        """The problem whose objective is its terms plus an affine scalar."""
+        for atom, unused in self._unused.items():  # CVXPY keeps the domain of 0 log x, too
+            if unused.any() and (domain := atom.function.restricts):
+                self.add(domain, self._groups(atom, np.flatnonzero(unused)))
+        terms, arguments = self._stacked_terms()
+        c = as_operator([linear], self.n).transposed_times_with_error(Ball(np.ones(1)))
         auxiliaries = tuple(
             Auxiliary(
-                slice(v.start, v.start + v.size), self._operator([argument]), argument.offset, best
+                slice(v.start, v.start + v.size),
+                as_operator([argument], self.n),
+                argument.offset,
+                best,
             )
             for v, argument, best in self._auxiliaries
         )
         b = stacked([argument.offset for argument in arguments])
-        A = self._operator(arguments)
+        A = as_operator(arguments, self.n)
         offsets = np.concatenate([np.zeros(0), *(_sizes(each.offset.value) for each in arguments)])
-        runs = tuple(self._runs)
-        return Problem(tuple(terms), A, b, c, linear.offset, auxiliaries, runs, offsets)
+        return Problem(terms, A, b, c, linear.offset, auxiliaries, tuple(self._runs), offsets)
 
     def parts(self) -> Numbers:
-        """For each row of the problem, the number of the atom or constraint that it came from."""
+        """For each row of the problem, the number of its `RowSpan`."""
         spans = [rows for term in self._terms.values() for rows in (*term.rows, *term.limits)]
         return np.repeat(np.arange(len(spans)), [rows.argument.size for rows in spans])
-
-    def _operator(self, expressions: list[Expression]) -> Operator:
-        products = [s for e in expressions for s in e.parts if isinstance(s, Product)]
-        columns: dict[Source, int] = {}
-        width = self.n
-        for product in dict.fromkeys(products):
-            columns[product], width = width, width + product.size
-
-        def matrix(stack: list[Expression], width: int) -> Ball:
-            pieces, height = [], 0
-            for expression in stack:
-                for source, M in expression.parts.items():
-                    start = source.start if isinstance(source, Variables) else columns[source]
-                    pieces.append((height, start, M))
-                height += expression.size
-            return assembled(pieces, (height, width))
-
-        distinct = list(dict.fromkeys(products))
-        blocks = tuple(Copies(p.matrix, p.size // p.matrix.shape[0]) for p in distinct)
-        return Operator(
-            matrix(expressions, width), matrix([p.argument for p in distinct], self.n), blocks
-        )
 
 
 def _sizes(offsets: Numbers) -> Numbers:

@@ -13,6 +13,7 @@ import scipy.sparse as sp
 from convexlin._problem.ball import Ball, assembled, diagonal, stacked
 from convexlin._problem.data import Data
 from convexlin._problem.functions.base import Function, Numbers
+from convexlin._problem.operators import Copies, Operator
 
 
 @dataclass(frozen=True, eq=False)
@@ -167,6 +168,29 @@ def joined(expressions: Sequence[Expression]) -> Expression:
         size += expression.size
     parts = {source: assembled(found, (size, source.size)) for source, found in pieces.items()}
     return Expression(stacked([expression.offset for expression in expressions]), parts)
+
+
+def as_operator(expressions: Sequence[Expression], n: int) -> Operator:
+    """The linear parts of affine expressions in n variables, one below the other."""
+    products = list(
+        dict.fromkeys(s for e in expressions for s in e.parts if isinstance(s, Product))
+    )
+    columns: dict[Source, int] = {}
+    width = n
+    for product in products:
+        columns[product], width = width, width + product.size
+
+    def matrix(stack: Sequence[Expression], width: int) -> Ball:
+        pieces, height = [], 0
+        for expression in stack:
+            for source, M in expression.parts.items():
+                start = source.start if isinstance(source, Variables) else columns[source]
+                pieces.append((height, start, M))
+            height += expression.size
+        return assembled(pieces, (height, width))
+
+    blocks = tuple(Copies(p.matrix, p.size // p.matrix.shape[0]) for p in products)
+    return Operator(matrix(expressions, width), matrix([p.argument for p in products], n), blocks)
 
 
 def pieces_of(expression: Expression) -> tuple[Expression, Numbers]:

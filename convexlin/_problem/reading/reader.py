@@ -9,7 +9,7 @@ import cvxpy as cp
 import numpy as np
 import scipy.sparse as sp
 
-from convexlin._cvxpy.nodes import free_entries
+from convexlin._cvxpy.nodes import free_entries, is_symmetric
 from convexlin._cvxpy.ops import Op, class_of, op
 from convexlin._cvxpy.tree import walk
 from convexlin._cvxpy.values import dense
@@ -19,24 +19,21 @@ from convexlin._problem.functions.base import Function, Numbers
 from convexlin._problem.functions.norm import Norm
 from convexlin._problem.functions.piecewise import NONNEGATIVE, ZERO
 from convexlin._problem.functions.spectral import Spectral
-from convexlin._problem.reading.atoms import RULES, triangle
+from convexlin._problem.reading.atoms import RULES
+from convexlin._problem.reading.atoms.eigenvalues import triangle
 from convexlin._problem.reading.builder import Builder, Multipliers, RowSpan
 from convexlin._problem.reading.expression import Expression, Variables
 from convexlin._problem.reading.linear import affine_atom, broadcast, data_times, numbered
+from convexlin._problem.reading.refusals import (
+    Unreadable,
+    constant_values,
+    require_convex,
+    require_finite_factors,
+    require_finite_offsets,
+)
 
 _MOST_ENTRIES = 10**9
 _JOINS = (Op.HSTACK, Op.VSTACK, Op.CONCATENATE)
-
-
-class Unreadable(Exception):
-    """``node`` is a term, a constraint or a variable, and ``reason`` says what is wrong with it.
-
-    ``cause`` is "atom" if another solver may take it, "integer", "convexity", or "data".
-    """
-
-    def __init__(self, node: Any, reason: str, cause: str = "atom") -> None:
-        super().__init__(reason)
-        self.node, self.reason, self.cause = node, reason, cause
 
 
 class DataTerm(NamedTuple):
@@ -66,12 +63,8 @@ class Reading:
         parts = [stated, *(part for term in terms for part in (term.coefficients, term.shift))]
         self.variables = list(dict.fromkeys(v for part in parts for v in part.variables()))
         self.sign = -1.0 if isinstance(stated.objective, cp.Maximize) else 1.0
-        _require_convex(stated)
-        self._builder, self._known = Builder(), dict[int, Expression]()
-        forms = (node for node in walk([stated]) if op(node) is Op.QUAD_FORM)
-        self._builder.kernel_sides = {form.args[0].size for form in forms}
-        softmaxes = [node for node in walk([stated]) if op(node) is Op.LOG_SUM_EXP]
-        self._builder.scores = {id(node) for node in walk(softmaxes)}
+        require_convex(stated)
+        self._builder, self._known = _builder_for(stated), dict[int, Expression]()
         self._entries: dict[Any, tuple[Variables, Any]] = {}
         """For each variable, its run of x, and the matrix that makes its entries of those."""
         self._duals: dict[Any, Callable[[Numbers], Numbers]] = {}
@@ -82,21 +75,16 @@ class Reading:
                 self._declare(variable)
             if not self._builder.n:  # the solvers need something to work on
                 self._builder.add(ZERO, Expression.of(self._builder.variables(1)))
-            objective = self._read(stated.objective.args[0])
-            objective = _finite(
-                objective if self.sign > 0 else -objective, stated.objective.args[0]
-            )
-            linear = self._builder.minimize(objective)
+            linear = self._builder.minimize(self._objective())
             for constraint in stated.constraints:
                 self._constrain(constraint)
             added = [self._add(term) for term in terms]
             self.problem = self._builder.problem(linear)
         self.term_rows, self.sums = [rows.span for rows in added], linear.sums
-        if not np.isfinite(self.problem.b.value).all():
-            holder = next(n for n in walk([stated]) if _is_data(n) and np.isinf(_stored(n)).any())
-            raise Unreadable(holder, "it is infinite, which only a bound may be", "data")
+        require_finite_offsets(stated, self.problem.b.value)
 
     def parts(self) -> Numbers:
+        """For each row, the number of the atom or constraint that it came from."""
         return self._builder.parts()
 
     def point(self, values: dict[Any, Any]) -> Numbers:
@@ -142,6 +130,13 @@ class Reading:
             found[source] = max(found.get(source, 0.0), per_row[rows.span].max(initial=0.0))
         return found
 
+    def _objective(self) -> Expression:
+        """As it is minimized."""
+        objective = self._read(goal := self.stated.objective.args[0])
+        if not np.isfinite(objective.offset.value).all():
+            raise Unreadable(goal, "it has a constant term that is not finite", "data")
+        return objective if self.sign > 0 else -objective
+
     def _add(self, term: DataTerm) -> RowSpan:
         W = term.coefficients
         n, d = term.data.shape if term.data else (W.shape[0], W.shape[0])
@@ -167,12 +162,7 @@ class Reading:
                 node, f"it has shape {node.shape}; was a column added to a flat vector?", "data"
             )
         if not node.variables():
-            values = dense(node.value).ravel()
-            if np.isnan(values).any():
-                raise Unreadable(
-                    node, f"it is NaN at position {np.argmax(np.isnan(values))}", "data"
-                )
-            return Expression.constant(values)
+            return Expression.constant(constant_values(node))
         of_nothing = not any(arg.size for arg in node.args if arg.variables())
         if not node.size or (of_nothing and op(node) not in _JOINS):  # as a sum or a norm of it
             return Expression.constant(np.zeros(node.size))
@@ -181,25 +171,13 @@ class Reading:
             expression = rule(node, self._read, self._builder) if rule else None
         if expression is None:
             raise Unreadable(node, f"this use of {class_of(node)} is not among the supported atoms")
-        if op(node) in (Op.MATMUL, Op.MULTIPLY, Op.DIVIDE, Op.KRON, Op.CONVOLVE, Op.QUAD_FORM):
-            _require_finite_factors(node)
+        require_finite_factors(node)
         return expression
 
     def _declare(self, variable: Any) -> None:
+        """Give it a run of x, and the constraints that its attributes state."""
         attributes, shape = variable.attributes, variable.shape
-        index = numbered(shape)
-        if attributes["diag"]:
-            places, columns = index.diagonal(), np.arange(shape[0])
-        elif (free := free_entries(variable)) is not None:
-            places = index[tuple(free)]
-            columns = np.arange(len(places))
-        elif attributes["symmetric"] or attributes["PSD"] or attributes["NSD"]:
-            places = index.ravel()
-            columns = np.unique(
-                np.minimum(index, np.swapaxes(index, -1, -2)).ravel(), return_inverse=True
-            )[1]
-        else:
-            places = columns = index.ravel()
+        places, columns = _entries_of(variable)
         run = self._builder.variables(int(columns.max(initial=-1)) + 1)
         entries = sp.csr_array((np.ones(len(places)), (places, columns)), (variable.size, run.size))
         self._entries[variable] = run, entries
@@ -256,6 +234,7 @@ class Reading:
         self._duals[constraint] = dual
 
     def _second_order(self, cones: Any) -> Callable[[Numbers], Numbers]:
+        """Add the cones, and return the way from u to their dual values."""
         t, X = cones.args
         entries = numbered(X.shape)
         vectors = self._read(X)[(entries.T if cones.axis == 0 else entries).ravel()]
@@ -274,62 +253,23 @@ class Reading:
         return lambda u: -np.stack([cone.matrix(u[rows.span]) for cone, rows in cones])
 
 
-def _require_convex(stated: cp.Problem) -> None:
-    for node in walk([stated]):
-        if isinstance(node, cp.Parameter) and node.value is None:
-            raise Unreadable(node, "it has no value", "data")
-        if isinstance(node, cp.Parameter) and not node.is_complex():
-            values = _stored(node)  # CVXPY lets a value miss its declared sign by a little
-            if (node.is_nonneg() and (values < 0).any()) or (
-                node.is_nonpos() and (values > 0).any()
-            ):
-                raise Unreadable(
-                    node, "its value has the sign that its declaration excludes", "data"
-                )
-        if op(node) is Op.LEAF and node.is_complex():
-            raise Unreadable(node, "it is complex")
-        if isinstance(node, cp.Variable) and (
-            node.attributes["integer"] or node.attributes["boolean"]
-        ):
-            raise Unreadable(
-                node, "it is restricted to integers, so the problem is not convex", "integer"
-            )
-    for part in (stated.objective, *stated.constraints):
-        if not part.is_dcp():
-            # The smallest term that breaks the rules is the most useful to name.
-            broken = [node for node in walk(part.args) if not node.is_dcp()]
-            innermost = (n for n in broken if all(arg.is_dcp() for arg in n.args))
-            node = next(innermost, part if isinstance(part, cp.Constraint) else part.args[0])
-            raise Unreadable(node, "CVXPY's rules (DCP) do not show it to be convex", "convexity")
+def _builder_for(stated: cp.Problem) -> Builder:
+    nodes = list(walk([stated]))
+    sides = {node.args[0].size for node in nodes if op(node) is Op.QUAD_FORM}
+    softmaxes = [node for node in nodes if op(node) is Op.LOG_SUM_EXP]
+    return Builder(sides, {id(node) for node in walk(softmaxes)})
 
 
-def _is_data(node: Any) -> bool:
-    return isinstance(node, cp.Constant | cp.Parameter)
-
-
-def _stored(node: Any) -> Numbers:
-    value = node.value
-    return value.data if sp.issparse(value) else np.asarray(value)
-
-
-def _require_finite_factors(node: Any) -> None:
-    for arg in node.args:
-        if arg.variables():
-            continue
-        values = _stored(arg)
-        if op(node) is Op.DIVIDE and not values.all():
-            raise Unreadable(node, "it divides by zero", "data")
-        if not np.isfinite(values).all():
-            where = tuple(map(int, np.argwhere(~np.isfinite(np.atleast_1d(values)))[0]))
-            position = "" if sp.issparse(arg.value) else f" at position {where}"
-            raise Unreadable(
-                arg,
-                f"it is {np.atleast_1d(values)[where]}{position}, and multiplies a variable",
-                "data",
-            )
-
-
-def _finite(expression: Expression, node: Any) -> Expression:
-    if not np.isfinite(expression.offset.value).all():
-        raise Unreadable(node, "it has a constant term that is not finite", "data")
-    return expression
+def _entries_of(variable: Any) -> tuple[Numbers, Numbers]:
+    """The places of the entries that may be other than 0, and which unknown each of them is."""
+    attributes, index = variable.attributes, numbered(variable.shape)
+    if attributes["diag"]:
+        places = index.diagonal()
+    elif (free := free_entries(variable)) is not None:
+        places = index[tuple(free)]
+    elif is_symmetric(variable):
+        pairs = np.minimum(index, np.swapaxes(index, -1, -2)).ravel()
+        return index.ravel(), np.unique(pairs, return_inverse=True)[1]
+    else:
+        places = index.ravel()
+    return places, np.arange(len(places))

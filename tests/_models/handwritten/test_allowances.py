@@ -195,3 +195,12 @@ def test_a_root_that_is_nearly_zero_at_the_optimum_still_certifies():
     weights, shares = np.geomspace(1, 1e-7, 30), cp.Variable(30)
     problem = cp.Problem(cp.Maximize(weights @ cp.sqrt(shares)), [cp.sum(shares) == 1])
     assert problem.solve(method="convexlin") == pytest.approx(np.linalg.norm(weights), rel=1e-6)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(
+    "limit", [x + cp.exp(cp.Constant(800.0)) <= 0, 1e200 * (1e200 * (x + 1)) == y]
+)
+def test_a_constant_that_overflows_is_refused(limit):
+    with pytest.raises(cl.InputError, match=r"infinite|overflow"):
+        least(x**2, limit).solve(method="convexlin")

@@ -480,7 +480,7 @@ def test_an_indefinite_matrix_behind_psd_wrap_is_found():
 
 
 def test_a_misreading_is_caught_by_the_users_own_expressions(monkeypatch):
-    monkeypatch.setattr("convexlin._problem.reading.atoms.ABS", POSITIVE_PART)
+    monkeypatch.setattr("convexlin._problem.reading.atoms.maxima.ABS", POSITIVE_PART)
     with pytest.raises(cl.InputError, match="CVXPY gives"):
         cp.Problem(cp.Minimize(cp.norm(x - Y[:5]) + 0.1 * cp.norm1(x))).solve(method="convexlin")
 
