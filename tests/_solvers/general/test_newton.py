@@ -92,5 +92,5 @@ def test_the_units_of_a_variable_do_not_matter(name):
 
     optimum = in_units(1.0).solve("CLARABEL")
     for unit in 1e-4, 1.0, 1e4:
-        found = in_units(unit).solve(method="convexlin", max_iter=100)
+        found = in_units(unit).solve(method="convexlin", solver="first_order", max_iter=100)
         assert found == pytest.approx(optimum, rel=2e-6)

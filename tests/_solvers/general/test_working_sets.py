@@ -120,6 +120,12 @@ def test_newtons_steps_end_before_the_residual_is_zero(monkeypatch):
     assert min(lengths) > 1e-8 * T @ T
 
 
+def test_an_interpolating_fit_uses_as_many_columns_as_it_has_rows():
+    data, w = np.random.default_rng(1).standard_normal((N, 1000)), cp.Variable(1000)
+    _, value = solved(cp.norm(data @ w - T) + cp.norm1(w))
+    assert np.count_nonzero(value) == N
+
+
 def test_orthogonal_groups_are_shrunk_towards_zero(monkeypatch):
     monkeypatch.setattr(routes.Routes, "_plain", None)
     Q, y = np.linalg.qr(RNG.standard_normal((D + 5, D)))[0], RNG.standard_normal(D + 5)

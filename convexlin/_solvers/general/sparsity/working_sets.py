@@ -44,6 +44,7 @@ _NEARLY = 0.1  # once no score outside the set exceeds 1 by more, the set is sol
 _FEW_CONSTRAINTS = 10  # if more are broken at zero, a small set is unlikely to meet them
 _ROOMS = 1 / 4, 1 / 100
 """Shares of the tolerance that the penalty gives up. The second is for terms that cancel."""
+_SMALL = 1e-3  # of the largest entry: an interior point leaves its zeros far below that
 _MOST_STEPS = 300  # of the general routes on one set
 
 
@@ -152,8 +153,27 @@ class WorkingSets:
             if found.estimate <= accuracy or self.limits.expired:
                 x, u = np.zeros(len(held)), np.zeros(len(rows))
                 x[held], u[rows] = found.x, found.u
-                return Proposal(x, u[self.own.rest], found.estimate)
+                u = u[self.own.rest]
+                return Proposal(self._with_zeros(x, u, accuracy), u, found.estimate)
         return None
+
+    def _with_zeros(self, x: Numbers, u: Numbers, accuracy: float) -> Numbers:
+        """An interior point has no zeros. They are set where the slope has more room than x has
+        size, unless that could break a constraint, or costs more than a few times the accuracy."""
+        rest, penalty = self._rest, self.own.penalty
+        if any(term.function.indicator for term in rest.terms):
+            return x
+        room = 1 - self._scores(self._negative_gradient(u))
+        lengths = penalty.lengths(x) * penalty.level
+        zeroed = np.where(self._sparse & (lengths < room * _SMALL * lengths.max()), 0.0, x)
+
+        def objective(x: Numbers) -> float:
+            z = rest.A.times(x) + rest.b.value
+            values = sum(w.value @ f.value(z[rows]) for f, rows, w in rest.terms)
+            return float(values + rest.c.value @ x + penalty.rise(np.zeros(len(x)), x))
+
+        before = objective(x)
+        return zeroed if objective(zeroed) <= before + 10 * accuracy * abs(before) else x
 
 
 @np.errstate(all="ignore")
