@@ -11,10 +11,6 @@ import osqp
 import scipy.sparse as sp
 from cvxpy.reductions.solvers.conic_solvers.clarabel_conif import dims_to_solver_cones
 
-from convexlin._base.errors import InputError
-from convexlin._cvxpy.ops import Op, op
-from convexlin._cvxpy.tree import walk
-
 
 class Compiled:
     """A problem in a solver's standard form, with the objective  ½xᵀPx + qᵀx."""
@@ -78,29 +74,3 @@ class ForOSQP(Compiled):
         """Fill in the problem's values from OSQP's result, whatever its status."""
         result.info.status_val = int(osqp.SolverStatus.OSQP_SOLVED)
         self._unpack(result)
-
-
-class DualProblem(cp.Problem):
-    """A CVXPY problem whose value is the solver's own, and that will not divide by zero.
-
-    CVXPY evaluates the objective again at the solver's point. If that lies 1e-11 outside the domain
-    of an entropy, or has a denominator near zero, the result is −∞ or noise.
-    """
-
-    def get_problem_data(self, *args: Any, **options: Any) -> Any:
-        # CVXPY would drop a term that is divided by zero, and return a wrong value in silence.
-        nodes = walk([self]) if self.parameters() else ()
-        for divisor in (node.args[1] for node in nodes if op(node) is Op.DIVIDE):
-            if divisor.value is not None and not np.all(divisor.value):
-                names = ", ".join(parameter.name() for parameter in divisor.parameters())
-                raise InputError(
-                    f"The problem divides by {names}, which is now zero. If it is a derived dual, "
-                    "call dualize again: with a weight of zero the dual takes another form."
-                )
-        return super().get_problem_data(*args, **options)
-
-    def unpack(self, solution: Any) -> None:
-        with np.errstate(all="ignore"):
-            super().unpack(solution)
-        if solution.status in cp.settings.SOLUTION_PRESENT and solution.opt_val is not None:
-            self._value = solution.opt_val

@@ -62,3 +62,8 @@ def test_saving_by_the_old_functions(tmp_path):
     solution = cl.ridge([[0.0], [1.0]], [0.0, 1.0]).solve()
     save(solution, tmp_path / "model")
     assert load(tmp_path / "model").objective == solution.objective
+
+
+def test_the_class_of_a_derived_dual_loads_by_its_old_path():
+    loaded = pickle.loads(b"cconvexlin.duality.derive.program\nDualProblem\n.")
+    assert type(cl.dualize(cl.ridge([[0.0], [1.0]], [0.0, 1.0]).primal()).problem) is loaded

@@ -19,7 +19,7 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
-from convexlin._base.balancing import NO_BOUND
+from convexlin._cvxpy.balancing import NO_BOUND
 from convexlin._cvxpy.ops import Op, op
 from convexlin._cvxpy.tree import replaced
 from convexlin._cvxpy.values import dense

@@ -13,8 +13,8 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
-from convexlin._base.balancing import NO_BOUND
 from convexlin._base.errors import InputError
+from convexlin._cvxpy.balancing import NO_BOUND
 from convexlin._cvxpy.conic import approximation, conic_form
 from convexlin._cvxpy.ops import CONES, EQUALITIES, INEQUALITIES, Op, name_of, op
 from convexlin._cvxpy.values import dense

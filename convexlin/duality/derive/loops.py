@@ -13,7 +13,7 @@ import cvxpy as cp
 import numpy as np
 import scipy.sparse as sp
 
-from convexlin._base.balancing import NO_BOUND
+from convexlin._cvxpy.balancing import NO_BOUND
 from convexlin._cvxpy.build import equality
 from convexlin._cvxpy.compiled import ForClarabel
 from convexlin._cvxpy.nodes import exponent, given_name

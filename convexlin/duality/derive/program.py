@@ -13,8 +13,8 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
-from convexlin._cvxpy.balanced import SignedProblem
 from convexlin._cvxpy.nodes import free_entries, is_symmetric
+from convexlin._cvxpy.problems import DualProblem
 from convexlin._cvxpy.tree import replaced
 from convexlin._cvxpy.values import dense, symmetrized
 from convexlin.duality.derive.adjoints import symmetric_part
@@ -59,7 +59,7 @@ class DualProgram:
         else:
             objective = cp.Minimize(self.optimized(added((-scale, body) for scale, body in parts)))
         constraints = [*(c for _, c in conditions), *self.equations.values()]
-        self.problem = SignedProblem(objective, constraints)
+        self.problem = DualProblem(objective, constraints)
         if norms := [best for best in self.best.values() if best.is_nonneg() and best.is_convex()]:
             self.problem.signed = replaced(objective, {id(norm): cp.pos(norm) for norm in norms})
 

@@ -16,11 +16,11 @@ import cvxpy as cp
 import numpy as np
 import scipy.sparse as sp
 
-from convexlin._base.balancing import NO_BOUND
 from convexlin._base.errors import InputError
-from convexlin._cvxpy.compiled import DualProblem
+from convexlin._cvxpy.balancing import NO_BOUND
 from convexlin._cvxpy.conic import is_quadrature
 from convexlin._cvxpy.ops import Op, op
+from convexlin._cvxpy.problems import GuardedProblem
 from convexlin._cvxpy.tree import walk
 from convexlin._cvxpy.values import dense, set_multipliers, set_value, solutions_kept, values_kept
 from convexlin.duality.derive.program import DualProgram
@@ -174,7 +174,7 @@ def _broken(problem: cp.Problem, conditions: Conditions, tolerance: float) -> st
 def _fault_nearby(primal: cp.Problem, point: Point, optimum: float, scales: Scales) -> str | None:
     """The dual is that of the primal as solvers see it, which only a solver can evaluate."""
     near = [cp.abs(x - value) <= _NUDGES[0] * scales.of(x) for x, value in point.items()]
-    problem = DualProblem(primal.objective, primal.constraints + near)
+    problem = GuardedProblem(primal.objective, primal.constraints + near)
     with solutions_kept(primal):
         found = problem.solve(solver=cp.CLARABEL)
     if abs(found - optimum) <= _TOLERANCE * scales.objective:

@@ -10,7 +10,6 @@ and the point that it finds is checked by evaluation.
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -18,9 +17,9 @@ from typing import Any, Literal
 import cvxpy as cp
 import numpy as np
 
-from convexlin._cvxpy.balanced import BalancedProblem
 from convexlin._cvxpy.nodes import rebuilt
 from convexlin._cvxpy.ops import CONES, EQUALITIES, INEQUALITIES, Op, is_opaque, name_of, op
+from convexlin._cvxpy.problems import BalancedProblem, status_of_solve
 from convexlin._cvxpy.tree import nonlinear_atoms, walk
 from convexlin._cvxpy.values import dense, set_value, solutions_kept
 from convexlin.duality.kkt import cones
@@ -161,12 +160,8 @@ def _solved(objective: Any, rules: list[Any]) -> bool:
     search = BalancedProblem(objective, rules)
     for variable in search.variables():
         set_value(variable, None)
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            search.solve(solver=cp.CLARABEL, ignore_dpp=True, tol_feas=_AFFINE_ERROR / 1000)
-    except cp.SolverError:
-        return False
-    return search.status in (cp.OPTIMAL, cp.OPTIMAL_INACCURATE)
+    status = status_of_solve(search, solver=cp.CLARABEL, tol_feas=_AFFINE_ERROR / 1000)
+    return status in (cp.OPTIMAL, cp.OPTIMAL_INACCURATE)
 
 
 def _tightened(constraint: Any, room: Any, at: Conditions) -> Any:

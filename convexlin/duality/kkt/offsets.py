@@ -10,7 +10,6 @@ how far the objective at x₀ is from its optimum.
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -18,10 +17,10 @@ import cvxpy as cp
 import numpy as np
 import scipy.sparse as sp
 
-from convexlin._cvxpy.balanced import BalancedProblem
 from convexlin._cvxpy.build import nonneg_wrap, nonpos_wrap
 from convexlin._cvxpy.nodes import free_entries, is_symmetric, rebuilt
 from convexlin._cvxpy.ops import EQUALITIES, INEQUALITIES, is_opaque, op
+from convexlin._cvxpy.problems import BalancedProblem, status_of_solve
 from convexlin._cvxpy.tree import nonlinear_atoms, replaced, zeroth_powers
 from convexlin._cvxpy.values import dense, set_value, values_kept
 from convexlin.duality.kkt import cones, tree
@@ -71,7 +70,7 @@ class Recentred:
         """
         with values_kept([self._u]):
             set_value(self._u, None)
-            if not _solves(self.problem):
+            if status_of_solve(self.problem, solver=cp.CLARABEL) != cp.OPTIMAL:
                 return np.nan
         optimum = self.problem.value
         gap, noise = (
@@ -155,15 +154,6 @@ def _restated(constraint: Any, parts: list[Any]) -> Any:
     if op(constraint) in EQUALITIES:
         return cp.Zero(parts[0])
     return cp.NonNeg(parts[0]) if op(constraint) in INEQUALITIES else rebuilt(constraint, parts)
-
-
-def _solves(problem: cp.Problem) -> bool:
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            problem.solve(solver=cp.CLARABEL, ignore_dpp=True)
-    except cp.SolverError:
-        return False
-    return problem.status == cp.OPTIMAL
 
 
 def _noise(objective: Any, variables: list[Any]) -> float:

@@ -16,10 +16,10 @@ import numpy as np
 from convexlin._cvxpy.nodes import broadcast_source, given_name, is_matrix_transpose, settings
 from convexlin._cvxpy.ops import Op, op
 from convexlin._cvxpy.values import is_identity, uniform_value
+from convexlin.duality.typesetting.escaping import plain_text
 from convexlin.duality.typesetting.lines import has_lines, is_by_line
 from convexlin.duality.typesetting.names import Inverse, Names
 from convexlin.duality.typesetting.notation import Formula, Level, Notation
-from convexlin.duality.typesetting.symbols import plain_text
 
 _ARITHMETIC = {Op.ADD, Op.NEGATE, Op.MULTIPLY, Op.DIVIDE}
 _INDICES = "ijklmn"

@@ -15,10 +15,10 @@ from convexlin._cvxpy.nodes import is_symmetric
 from convexlin._cvxpy.values import uniform_value
 from convexlin.duality.typesetting.atoms import atom_formula
 from convexlin.duality.typesetting.constraints import conditions, implied_constraints, relation
+from convexlin.duality.typesetting.escaping import plain_text
 from convexlin.duality.typesetting.expressions import Writer
 from convexlin.duality.typesetting.names import Names
 from convexlin.duality.typesetting.notation import Formula, Notation
-from convexlin.duality.typesetting.symbols import plain_text
 from convexlin.duality.typesetting.wrapping import wrapped
 
 _KINDS = (cp.Problem, cp.Minimize, cp.Maximize, cp.Constraint, cp.Expression)

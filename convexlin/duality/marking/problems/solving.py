@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import math
-import warnings
 from collections.abc import Sequence
 from typing import Any
 
 import cvxpy as cp
 
-from convexlin._cvxpy.compiled import DualProblem
+from convexlin._cvxpy.problems import GuardedProblem, status_of_solve
 from convexlin._cvxpy.values import set_value
 
 # This leaves room for the 1e-6·I that is often added to a Gram matrix. Slips cost 1% or more.
@@ -27,19 +26,15 @@ def maximum(
     gain: Any, constraints: list[Any], attempts: Sequence[dict] = _ATTEMPTS
 ) -> float | None:
     """The greatest gain: ∞ if unbounded, −∞ if infeasible, and None if the solver cannot tell."""
-    problem = DualProblem(cp.Maximize(gain), constraints)
+    problem = GuardedProblem(cp.Maximize(gain), constraints)
     for options in attempts:
         for variable in problem.variables():
             set_value(variable, None)
-        try:
-            with warnings.catch_warnings(action="ignore"):
-                problem.solve(warm_start=False, ignore_dpp=True, **options)
-        except cp.SolverError:
-            continue
-        if problem.status == cp.OPTIMAL:
+        status = status_of_solve(problem, warm_start=False, **options)
+        if status == cp.OPTIMAL:
             return float(problem.value)
-        if problem.status in _LIMITS:
-            return _LIMITS[problem.status]
+        if status in _LIMITS:
+            return _LIMITS[status]
     return None
 
 

@@ -1,12 +1,8 @@
-"""Problems that Clarabel solves in any units.
-
-Clarabel's tolerances are absolute below 1, and its own scaling stops at a factor of 10⁴. So on data
-in millions it can call a solvable problem infeasible. Here its answer is measured, and if that is
-poor, the problem is solved again in the units of ``_base.balancing``.
-"""
+"""Subclasses of ``cvxpy.Problem`` that mend what misleads in a solve. Each extends the last."""
 
 from __future__ import annotations
 
+import warnings
 from typing import Any
 
 import clarabel
@@ -14,13 +10,47 @@ import cvxpy as cp
 import numpy as np
 import scipy.sparse as sp
 
-from convexlin._base.balancing import NO_BOUND, Answer, ConicData, solve_in_any_units
-from convexlin._cvxpy.compiled import DualProblem
+from convexlin._base.errors import InputError
+from convexlin._cvxpy.balancing import NO_BOUND, Answer, ConicData, solve_in_any_units
+from convexlin._cvxpy.ops import Op, op
+from convexlin._cvxpy.tree import walk
 from convexlin._cvxpy.values import stored
 
 
-class BalancedProblem(DualProblem):
-    """Its default solver is Clarabel. With any other, it is solved as CVXPY would solve it."""
+class GuardedProblem(cp.Problem):
+    """A CVXPY problem whose value is the solver's own, and that will not divide by zero.
+
+    CVXPY evaluates the objective again at the solver's point. If that lies 1e-11 outside the domain
+    of an entropy, or has a denominator near zero, the result is −∞ or noise.
+    """
+
+    def get_problem_data(self, *args: Any, **options: Any) -> Any:
+        # CVXPY would drop a term that is divided by zero, and return a wrong value in silence.
+        nodes = walk([self]) if self.parameters() else ()
+        for divisor in (node.args[1] for node in nodes if op(node) is Op.DIVIDE):
+            if divisor.value is not None and not np.all(divisor.value):
+                names = ", ".join(parameter.name() for parameter in divisor.parameters())
+                raise InputError(
+                    f"The problem divides by {names}, which is now zero. If it is a derived dual, "
+                    "call dualize again: with a weight of zero the dual takes another form."
+                )
+        return super().get_problem_data(*args, **options)
+
+    def unpack(self, solution: Any) -> None:
+        with np.errstate(all="ignore"):
+            super().unpack(solution)
+        if solution.status in cp.settings.SOLUTION_PRESENT and solution.opt_val is not None:
+            self._value = solution.opt_val
+
+
+class BalancedProblem(GuardedProblem):
+    """A problem that Clarabel, its default solver, solves in any units.
+
+    Clarabel's tolerances are absolute below 1, and its own scaling stops at a factor of 10⁴. So on
+    data in millions it can call a solvable problem infeasible. Here its answer is measured, and if
+    that is poor, the problem is solved again in the units of ``balancing``. With any other solver,
+    it is solved as CVXPY would solve it.
+    """
 
     def solve(self, *args: Any, **options: Any) -> Any:
         settings = dict(options)
@@ -65,8 +95,8 @@ def _conic_data(data: dict[str, Any]) -> ConicData:
     )
 
 
-class SignedProblem(BalancedProblem):
-    """A term t‖s‖ forces s = 0 once the parameter t is set to an absent bound.
+class DualProblem(BalancedProblem):
+    """A derived dual, where a term t‖s‖ forces s = 0 once the parameter t is an absent bound.
 
     The solve sees that only in a variable that is stated to be nonnegative, as in ``signed``.
     """
@@ -78,3 +108,13 @@ class SignedProblem(BalancedProblem):
         if self.signed is not None and any(np.any(stored(v) >= NO_BOUND) for v in values):
             return BalancedProblem(self.signed, self.constraints).get_problem_data(*args, **options)
         return super().get_problem_data(*args, **options)
+
+
+def status_of_solve(problem: cp.Problem, **options: Any) -> str | None:
+    """Solve once for our own use, without warnings. None if the solver fails."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            problem.solve(ignore_dpp=True, **options)
+    except cp.SolverError:
+        return None
+    return problem.status
