@@ -19,6 +19,9 @@ from convexlin._problem.functions.epigraph import Epigraph
 from convexlin._solvers.general.interior import pairs
 from convexlin._solvers.general.interior.block import Block, Linearized, Rows, Weighted
 
+_AMPLE = 10.0
+"""Multipliers that start too large cost a step or two. Too small, they jam the method."""
+
 
 class Epigraphs(Block):
     """The multiplier of t is -λ."""
@@ -31,7 +34,8 @@ class Epigraphs(Block):
         curvatures = f.typical_curvature(arguments[:: f.width])
         sizes = graph.total(f.typical_value(arguments[:: f.width]))
         spare = np.nan_to_num(self._t - graph.total(f.value(rows.z[:k])), posinf=0.0, neginf=0.0)
-        lam = rows.curvatures @ rows.arguments**2 / graph.rows / np.maximum(sizes, abs(spare))
+        force = (rows.curvatures * rows.arguments)[k:] * graph.width / graph.rows
+        lam = _AMPLE * force / np.maximum(spare / sizes, 1.0)
         rows.u[k:], w = -lam, self._weighted(lam)
         inner_rows = Rows(rows.z[:k], rows.u[:k], arguments, f.spread(w * curvatures))
         self._inner = block_of(f, inner_rows, w)

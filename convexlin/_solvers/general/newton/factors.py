@@ -65,7 +65,9 @@ class Solver(ABC):
 class _SparseSolver(Solver):
     def __init__(self, matrix: Any) -> None:
         options = {"SymmetricMode": True}
-        self._factor = splu(matrix, "MMD_AT_PLUS_A", diag_pivot_thresh=0.0, options=options)
+        self._factor = splu(  # narrow panels are a quarter faster on grids and graphs
+            matrix, "MMD_AT_PLUS_A", diag_pivot_thresh=0.0, relax=4, panel_size=4, options=options
+        )
 
     def __call__(self, g: Numbers) -> Numbers:
         return self._factor.solve(g)
