@@ -103,6 +103,13 @@ class Operator:
     def _reached_columns(self) -> np.ndarray:
         return np.bincount(self.outer.size.indices, minlength=self.outer.value.shape[1]) > 0
 
+    def rows_alone(self, index: Any) -> Operator:
+        """Those rows, whose products make no pass over data unless they hold some."""
+        A, n = self.rows(index), self.shape[1]
+        if A.outer.size.indices.max(initial=0) >= n:
+            return A
+        return Operator(A.outer[:, :n], A.inner[:0])
+
     def on_used_data(self) -> Operator:
         """The same map, whose blocks have only the rows of data that it uses, on the host."""
         reached = self._reached_columns()

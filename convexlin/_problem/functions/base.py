@@ -15,12 +15,16 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
+import scipy.sparse as sp
 
 from convexlin._base.arrays.backend import EPS, FORMULA_ERROR
 from convexlin._base.arrays.place import HOST, Place
 from convexlin._base.assumptions import Assumption
 
 Numbers: TypeAlias = np.ndarray
+
+_SMALL = 10_000
+"""Up to so many entries, a dense matrix is quicker to make than a sparse one."""
 
 
 @dataclass(frozen=True)
@@ -62,6 +66,17 @@ class Hessian:
             matrix = weights[0] * matrix
         scaled = None if product is None else lambda v: weights * product(v)
         return Hessian(weights * self.diagonal, factors, self.signs, matrix, scaled)
+
+
+def by_group(values: Numbers, owner: Numbers, groups: int) -> Any:
+    """A Hessian's factors: a column for each group, with the ``values`` that it owns."""
+    if len(values) * groups <= _SMALL:
+        return values[:, None] * (owner[:, None] == np.arange(groups))
+    matrix = sp.csr_array(
+        (values, owner, np.arange(len(values) + 1)), (len(values), groups), copy=True
+    )
+    matrix.eliminate_zeros()
+    return matrix
 
 
 class Envelope(NamedTuple):

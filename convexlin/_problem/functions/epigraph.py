@@ -15,8 +15,7 @@ import scipy.sparse as sp
 
 from convexlin._base.arrays.backend import EPS
 from convexlin._base.arrays.place import Place
-from convexlin._problem.functions.base import Envelope, Function, Hessian, Numbers
-from convexlin._problem.functions.norm import by_group
+from convexlin._problem.functions.base import Envelope, Function, Hessian, Numbers, by_group
 from convexlin._problem.functions.roots import increasing_root
 
 _FIRMNESS = 3.0

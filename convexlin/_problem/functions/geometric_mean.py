@@ -16,9 +16,8 @@ from typing import Any
 import numpy as np
 
 from convexlin._base.arrays.backend import EPS
-from convexlin._problem.functions.base import Envelope, Function, Hessian, Numbers
+from convexlin._problem.functions.base import Envelope, Function, Hessian, Numbers, by_group
 from convexlin._problem.functions.logarithm import NegativeLog
-from convexlin._problem.functions.norm import by_group
 from convexlin._problem.functions.piecewise import NONNEGATIVE
 from convexlin._problem.functions.roots import increasing_root
 

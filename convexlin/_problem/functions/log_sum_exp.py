@@ -14,8 +14,7 @@ import numpy as np
 from scipy.special import wrightomega
 
 from convexlin._base.arrays.backend import EPS, FORMULA_ERROR
-from convexlin._problem.functions.base import Envelope, Function, Hessian, Numbers
-from convexlin._problem.functions.norm import by_group
+from convexlin._problem.functions.base import Envelope, Function, Hessian, Numbers, by_group
 from convexlin._problem.functions.roots import increasing_root
 
 _FLOOR, _CEILING = -300.0, 300.0

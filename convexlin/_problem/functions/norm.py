@@ -3,16 +3,11 @@
 from __future__ import annotations
 
 import math
-from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 
 from convexlin._base.arrays.backend import EPS
-from convexlin._problem.functions.base import Envelope, Function, Hessian, Numbers
-
-_SMALL = 10_000
-"""Up to so many entries, a dense matrix is quicker to make than a sparse one."""
+from convexlin._problem.functions.base import Envelope, Function, Hessian, Numbers, by_group
 
 
 class Norm(Function):
@@ -54,14 +49,3 @@ class Norm(Function):
 
     def recession(self) -> Function:
         return self
-
-
-def by_group(values: Numbers, owner: Numbers, groups: int) -> Any:
-    """A column for each group, which holds the ``values`` of the entries that it owns."""
-    if len(values) * groups <= _SMALL:
-        return values[:, None] * (owner[:, None] == np.arange(groups))
-    matrix = sp.csr_array(
-        (values, owner, np.arange(len(values) + 1)), (len(values), groups), copy=True
-    )
-    matrix.eliminate_zeros()
-    return matrix

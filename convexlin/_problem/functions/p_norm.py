@@ -16,8 +16,7 @@ import numpy as np
 from scipy.special import expit
 
 from convexlin._base.arrays.backend import EPS
-from convexlin._problem.functions.base import Envelope, Function, Hessian, Numbers
-from convexlin._problem.functions.norm import by_group
+from convexlin._problem.functions.base import Envelope, Function, Hessian, Numbers, by_group
 from convexlin._problem.functions.power import TINY, log_shrunk
 from convexlin._problem.functions.roots import increasing_root
 

@@ -16,8 +16,8 @@ import math
 import numpy as np
 
 from convexlin._base.arrays.backend import EPS
-from convexlin._problem.functions.base import Envelope, Function, Hessian, Numbers
-from convexlin._problem.functions.norm import Norm, by_group
+from convexlin._problem.functions.base import Envelope, Function, Hessian, Numbers, by_group
+from convexlin._problem.functions.norm import Norm
 from convexlin._problem.functions.roots import increasing_root
 
 _UNDERFLOW = 1e-300

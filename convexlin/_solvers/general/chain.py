@@ -18,7 +18,7 @@ from convexlin._problem.functions.base import Numbers
 from convexlin._problem.functions.piecewise import SQUARE, Piecewise
 
 
-def is_signal(problem: Problem) -> bool:
+def is_chain(problem: Problem) -> bool:
     """Whether the rows have the lengths of that form. `exact_points` checks the rest."""
     lengths, n = np.diff(problem.A.outer.value.indptr), problem.n
     if problem.A.blocks or len(problem.terms) < 2 or not problem.rows_of(SQUARE).sum() >= n:

@@ -1,8 +1,8 @@
-"""The proximal augmented Lagrangian method (Rockafellar, 1976), with semismooth Newton steps.
+"""The proximal augmented Lagrangian method (Rockafellar, 1976).
 
 Each nonsmooth term is replaced by its Moreau envelope about the multiplier estimate, with a penalty
 parameter σ. The envelope's gradient is the next multiplier. The inner iteration minimizes the sum,
-plus ε/2 ‖x - anchor‖², by Newton's method (Li, Sun and Toh, 2018).
+plus ε/2 ‖x - anchor‖², as `semismooth` and `multi_output` do.
 
 The referee needs multipliers with room around them. Where those at the optimum have too little,
 the method is run on a problem whose linear term is tilted towards interior multipliers u°:
@@ -23,16 +23,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from convexlin._base.arrays.backend import EPS
 from convexlin._certificate.upper import FEASIBILITY
 from convexlin._problem.composite import Problem, Proposal, Term
 from convexlin._problem.functions.base import Envelope, Function, Hessian, Numbers
 from convexlin._problem.functions.piecewise import Piecewise
-from convexlin._problem.operators import Operator
 from convexlin._solvers.convergence import PenaltySchedule, StallDetector
 from convexlin._solvers.first_order.steps import line_search
-from convexlin._solvers.general.damping import KinkDamping
-from convexlin._solvers.general.newton import NewtonSystem
 from convexlin._solvers.general.scales import Scales
 from convexlin._solvers.limits import SolverLimits
 
@@ -43,8 +39,6 @@ _LARGEST_PENALTY, _LAST_PENALTY = 1e6, 1e9
 second is for when the subproblems are easy and the multipliers still converge slowly."""
 _EASY = 3
 """Newton steps for one subproblem."""
-_INNER_ACCURACY = 1e-2
-"""The inner iteration ends when its decrement is this share of the multipliers' squared move."""
 _PATIENCE = 12
 """Multiplier updates without progress, after which the method gives up."""
 _MOST_INNER_STEPS = 100
@@ -79,19 +73,21 @@ class ProximalLagrangian(ABC):
         self.problem, self.limits, self.scales = problem, limits, scales
         self.x = problem.completed(np.zeros(problem.n)) if start is None else start.x
         self.x = np.nan_to_num(self.x, posinf=0.0, neginf=0.0)
-        self.estimate = np.zeros(problem.A.shape[0]) if start is None else start.u
-        """The multipliers about which the terms are smoothed."""
+        self.multipliers = np.zeros(problem.A.shape[0]) if start is None else start.u
+        """Those about which the terms are smoothed."""
         self.sigma = scales.curvatures * (1.0 if start is None else 100.0)
         self.anchor, self.c = self.x, problem.c.value
         self.proximal, self.last_moves = _FIRST_PROXIMAL, list[Numbers]()
         self._largest = _LARGEST_PENALTY
-        self.eta, self.interior = 0.0, np.zeros(len(self.estimate))
-        self.rough = np.zeros(len(self.estimate), dtype=bool)
+        self.eta, self.interior = 0.0, np.zeros(len(self.multipliers))
+        self.nonsmooth = np.zeros(len(self.multipliers), dtype=bool)
         """The rows of the terms that are not smooth."""
         for function, rows, _ in problem.terms:
-            self.rough[rows] = not function.smooth
-        self._rough_part = rows_alone(problem.A, np.flatnonzero(self.rough))
-        constrained = self._rough_part.column_squares(np.ones(self._rough_part.shape[0])) > 0
+            self.nonsmooth[rows] = not function.smooth
+        self._nonsmooth_part = problem.A.rows_alone(np.flatnonzero(self.nonsmooth))
+        constrained = (
+            self._nonsmooth_part.column_squares(np.ones(self._nonsmooth_part.shape[0])) > 0
+        )
         self.projected = replace(
             problem,
             auxiliaries=tuple(a for a in problem.auxiliaries if not constrained[a.variables].any()),
@@ -106,7 +102,7 @@ class ProximalLagrangian(ABC):
         if function.smooth:
             return function.envelope(z, np.zeros(len(weights.value)))
         step = function.steps(weights.value, self.sigma[rows])
-        return function.envelope(z + self.estimate[rows] / self.sigma[rows], step)
+        return function.envelope(z + self.multipliers[rows] / self.sigma[rows], step)
 
     def _smoothed(self, z: Numbers) -> _Smoothed:
         points, u, hessians = np.empty(len(z)), np.empty(len(z)), []
@@ -179,7 +175,7 @@ class ProximalLagrangian(ABC):
         problem, worst = self.problem, 0.0
         if not any(term.function.indicator for term in problem.terms):
             return worst
-        terms = self._rough_sizes() + abs(problem.b.value)
+        terms = self._nonsmooth_sizes() + abs(problem.b.value)
         for function, rows, _ in problem.terms:
             if function.indicator:
                 miss = abs(self.z[rows] - self.state.points[rows])
@@ -188,12 +184,12 @@ class ProximalLagrangian(ABC):
                 )
         return worst / (FEASIBILITY / 4)
 
-    def _rough_sizes(self) -> Numbers:
-        """Of the terms in each rough row of A x."""
+    def _nonsmooth_sizes(self) -> Numbers:
+        """Of the terms in each nonsmooth row of A x."""
         sizes = np.zeros(len(self.z))
-        if self.rough.any():
-            squares = self._rough_part.row_squares(self._variable_sizes() ** 2)
-            sizes[self.rough] = np.sqrt(squares)
+        if self.nonsmooth.any():
+            squares = self._nonsmooth_part.row_squares(self._variable_sizes() ** 2)
+            sizes[self.nonsmooth] = np.sqrt(squares)
         return sizes
 
     def _variable_sizes(self) -> Numbers:
@@ -219,7 +215,7 @@ class ProximalLagrangian(ABC):
         moves = [
             float(self.sigma[t.rows] @ (self.z - points)[t.rows] ** 2) for t in self.problem.terms
         ]
-        sizes = self._rough_sizes() + abs(self.z)
+        sizes = self._nonsmooth_sizes() + abs(self.z)
         for move, (function, rows, _) in zip(moves, self.problem.terms, strict=True):
             if function.smooth or not move > 1e-4 * max(moves):
                 continue
@@ -230,7 +226,7 @@ class ProximalLagrangian(ABC):
         move = self.x - self.anchor
         if not self.last_moves or abs(move).max() > 1.5 * abs(self.last_moves[0]).max():
             self.last_moves = [move, *self.last_moves[:_KEPT_MOVES]]
-        self.estimate, self.anchor = u, self.x
+        self.multipliers, self.anchor = u, self.x
         self.proximal = max(self.proximal / growth, _LEAST_PROXIMAL)
         self.z = self.problem.A.times(self.x) + self.problem.b.value
         self.state = self._smoothed(self.z)
@@ -260,52 +256,3 @@ class ProximalLagrangian(ABC):
     def _tilt(self, eta: float) -> None:
         self.eta, problem = eta, self.problem
         self.c = (problem.c.value + eta * problem.A.transposed_times(self.interior)) / (1 - eta)
-
-
-class SemismoothNewton(ProximalLagrangian):
-    def __init__(
-        self,
-        problem: Problem,
-        system: NewtonSystem,
-        scales: Scales,
-        limits: SolverLimits,
-        start: Proposal | None = None,
-    ) -> None:
-        super().__init__(problem, scales, limits, start)
-        self._damping = KinkDamping(problem, scales)
-        self.system, diagonal = system, problem.A.column_squares(scales.curvatures)
-        self.metric = np.where(diagonal > 0, diagonal, diagonal.max(initial=0.0) or 1.0)
-        for auxiliary in self.projected.auxiliaries:
-            self.metric[auxiliary.variables] *= EPS
-
-    def _step(self, steps: int) -> tuple[Proposal, bool]:
-        problem, (points, u, hessians) = self.problem, self.state
-        ridge, moved = self.proximal * self.metric, self.x - self.anchor
-        residual = problem.A.transposed_times(u) + self.c
-        gradient = residual + ridge * moved
-        size = self._size()
-        drift = float(self.sigma @ (self.z - points) ** 2 + ridge @ moved**2)
-        accuracy = 1e-2 if self.system.iterations > 5 else 1e-6
-        hessians = self._damping.applied(hessians, points, self.sigma)
-        factored = self.system.factor(hessians, ridge, roughly=True)
-        direction = -factored.direction(gradient, accuracy)
-        decrement = -float(gradient @ direction)
-        gap = abs(u) @ abs(self.z - points) + abs(residual) @ problem.sizes(self.x) + abs(decrement)
-        estimate = max(gap / size, self.limits.tol * self._infeasibility())
-        mixed = (1 - self.eta) * u + self.eta * self.interior
-        proposal = Proposal(
-            self._snapped(), mixed, estimate if np.isfinite(self.x).all() else math.nan
-        )
-        if decrement <= 1e-26 * size or (steps and decrement <= _INNER_ACCURACY * drift):
-            return proposal, True
-        before = self.x
-        self._damping.observe(self._line_search(direction, -decrement, ridge))
-        return proposal, bool((abs(self.x - before) <= EPS * abs(before)).all())
-
-
-def rows_alone(A: Operator, rows: Numbers) -> Operator:
-    """Those rows, whose products make no pass over data unless they hold some."""
-    A, n = A.rows(rows), A.shape[1]
-    if A.outer.size.indices.max(initial=0) >= n:
-        return A
-    return Operator(A.outer[:, :n], A.inner[:0])

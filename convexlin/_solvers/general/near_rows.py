@@ -29,9 +29,9 @@ from convexlin._problem.functions.base import Numbers
 from convexlin._problem.functions.piecewise import ZERO, Piecewise
 from convexlin._problem.operators import Copies, Operator
 from convexlin._solvers.general.interior import InteriorPoint, has_blocks
-from convexlin._solvers.general.lagrangian import SemismoothNewton
 from convexlin._solvers.general.newton import NewtonSystem
 from convexlin._solvers.general.scales import Scales, scales_at, scales_of
+from convexlin._solvers.general.semismooth import SemismoothNewton
 from convexlin._solvers.limits import SolverLimits
 
 _LEAST_DRAWN, _DRAWN_PER_VARIABLE = 3000, 60

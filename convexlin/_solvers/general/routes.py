@@ -11,15 +11,16 @@ from convexlin._base.arrays.place import Place
 from convexlin._problem.composite import Problem, Proposal
 from convexlin._problem.functions.base import Numbers
 from convexlin._problem.functions.piecewise import Piecewise
-from convexlin._solvers.general.chain import exact_points, is_signal
+from convexlin._solvers.general.chain import exact_points, is_chain
 from convexlin._solvers.general.interior import InteriorPoint, has_blocks, is_quadratic_program
-from convexlin._solvers.general.lagrangian import ProximalLagrangian, SemismoothNewton
+from convexlin._solvers.general.lagrangian import ProximalLagrangian
 from convexlin._solvers.general.multi_output.layout import Layout, layout_of
 from convexlin._solvers.general.multi_output.levels import system_of
 from convexlin._solvers.general.multi_output.quasi_newton import QuasiNewton
 from convexlin._solvers.general.near_rows import NearRows, is_tall, method_of
 from convexlin._solvers.general.newton import NewtonSystem
 from convexlin._solvers.general.scales import Scales, scales_of
+from convexlin._solvers.general.semismooth import SemismoothNewton
 from convexlin._solvers.general.sparsity.working_sets import WorkingSets, working_sets
 from convexlin._solvers.general.splitting.admm import Splitting, suits_splitting
 from convexlin._solvers.limits import Obstacle, SolverLimits
@@ -29,6 +30,8 @@ _WARM_STEPS, _SMOOTH_STEPS = 30, 60
 """Newton steps before the interior point method: from a warm start, and for a smooth loss."""
 _FEW_KINKS, _TALL = 4, 10
 """Rows for each variable."""
+_WIDEST_BAND, _MOST_BAND_WORK = 1 / 8, 2e10
+"""As a share of the variables, and in multiplications for one factor."""
 
 
 class Routes:
@@ -65,10 +68,6 @@ class Routes:
             return QuasiNewton(self._layout, self.limits, self.start)
         return SemismoothNewton(self.problem, self._system, self._scales, self.limits, self.start)
 
-    @cached_property
-    def _is_signal(self) -> bool:
-        return is_signal(self._given)
-
     @np.errstate(all="ignore")
     def obstacle_to_interior_point(self) -> Obstacle | None:
         if not has_blocks(self._given):
@@ -85,7 +84,7 @@ class Routes:
     def plan(self, solver: str) -> list[Route]:
         if solver == "coordinate" and (sets := self.working_sets):
             return [route for route in sets.routes(self.start) if route.solver == solver]
-        sets = self.working_sets if solver == "auto" and not self._is_signal else None
+        sets = self.working_sets if solver == "auto" and not _is_banded(self._given) else None
         return [*(sets.routes(self.start) if sets else ()), *self.on_all_variables(solver)]
 
     def on_all_variables(self, solver: str) -> list[Route]:
@@ -95,7 +94,7 @@ class Routes:
         routes = self._first_order()
         if has_blocks(self._given):
             routes = [*self._head_start(), interior, *routes]
-        if self._is_signal:
+        if is_chain(self._given):
             return [Route("direct", "primal", lambda: exact_points(self._given)), *routes]
         if is_tall(self._given):
             return [Route(method_of(self._given), "primal-dual", self._near_rows), *routes]
@@ -109,10 +108,10 @@ class Routes:
         return [Route("first_order", "primal-dual", stage) for stage in stages]
 
     def _head_start(self) -> list[Route]:
-        """The first-order stages, for as many steps in all as they need if they suit the problem.
+        """The first-order stages that are likely to finish sooner than the interior point method.
 
-        The interior point method takes twenty or thirty steps whatever the problem, and cannot use
-        a warm start.
+        That takes twenty or thirty steps whatever the problem, and cannot use a warm start. The
+        stages share a number of steps, and are resumed if it fails too.
         """
         if _is_mostly_smooth(self._given):
             stages, steps = self._first_order()[:2], iter(range(_SMOOTH_STEPS))
@@ -155,6 +154,20 @@ class Routes:
         return self._lagrangian.proposals(with_room=False)
 
 
+def _is_banded(problem: Problem) -> bool:
+    """Whether each row joins neighbours only, as differences and convolutions do.
+
+    Their columns are too alike for coordinate descent, and Newton's matrix is cheap as it is.
+    """
+    outer = problem.A.outer.value
+    if problem.A.blocks or not outer.nnz:
+        return False
+    starts = outer.indptr[:-1][np.diff(outer.indptr) > 0]
+    spans = np.maximum.reduceat(outer.indices, starts) - np.minimum.reduceat(outer.indices, starts)
+    width = float(spans.max())
+    return 0 < width <= _WIDEST_BAND * problem.n and problem.n * width**2 <= _MOST_BAND_WORK
+
+
 def _is_mostly_smooth(problem: Problem) -> bool:
     """Whether it is a smooth loss with no more kinks than a penalty and bounds would have.
 
@@ -162,9 +175,9 @@ def _is_mostly_smooth(problem: Problem) -> bool:
     """
     if is_quadratic_program(problem):
         return False
-    rough = [term for term in problem.terms if not term.function.smooth]
-    kinks = sum(term.rows.stop - term.rows.start for term in rough)
-    are_flat = all(isinstance(term.function, Piecewise) for term in rough)
+    nonsmooth = [term for term in problem.terms if not term.function.smooth]
+    kinks = sum(term.rows.stop - term.rows.start for term in nonsmooth)
+    are_flat = all(isinstance(term.function, Piecewise) for term in nonsmooth)
     is_tall_loss = problem.A.shape[0] - kinks >= _TALL * problem.n
     return kinks <= _FEW_KINKS * problem.n and (are_flat or is_tall_loss)
 

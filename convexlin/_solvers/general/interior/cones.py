@@ -19,8 +19,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from convexlin._problem.functions.base import Hessian, Numbers
-from convexlin._problem.functions.norm import Norm, by_group
+from convexlin._problem.functions.base import Hessian, Numbers, by_group
+from convexlin._problem.functions.norm import Norm
 from convexlin._solvers.general.interior.block import Linearized, Rows, Weighted
 
 
@@ -97,7 +97,8 @@ class Cones(Weighted):
         along = (np.sqrt(2 / (N * eta_squared)) * v.tail).T.ravel()
         factors = by_group(along, self._owner, self._count)
         hessian = Hessian(self._f.spread(1 / eta_squared), factors, -np.ones(self._count))
-        return Linearized(hessian, float(np.sum(s.dot(y))), 0.0)
+        is_inside = np.isfinite(self._kappa).all()  # rounding may have left a point on the boundary
+        return Linearized(hessian, float(np.sum(s.dot(y))) if is_inside else math.nan, 0.0)
 
     def aim(self, mu: float, second_order: float, shift: Numbers) -> None:
         """r = ν μ y⁻¹ - s, less the second-order term."""

@@ -15,7 +15,7 @@ from convexlin._solvers.convergence import StallDetector
 from convexlin._solvers.general.interior.block import Rows
 from convexlin._solvers.general.interior.intervals import REGULARIZATION
 from convexlin._solvers.general.interior.pairs import absolute_product
-from convexlin._solvers.general.interior.terms import block_of, has_asymptotes
+from convexlin._solvers.general.interior.terms import block_of, has_asymptotes, is_quadratic_program
 from convexlin._solvers.general.newton import Factored, NewtonSystem
 from convexlin._solvers.general.scales import Scales
 from convexlin._solvers.limits import SolverLimits
@@ -56,6 +56,7 @@ class InteriorPoint:
         ]
         self._degree = sum(block.degree for block, _ in self._blocks)
         self._is_linear = all(block.is_linear for block, _ in self._blocks)
+        self._is_quadratic = is_quadratic_program(problem)
         self._ridge = REGULARIZATION * (problem.A.column_squares(scales.curvatures) + 1e-300)
         self._size = scales.objective
         self._vanished = _VANISHED * scales.objective * has_asymptotes(problem)
@@ -110,7 +111,9 @@ class InteriorPoint:
             mu = products * min(reached / products, 1.0) ** 3 if products else 0.0
             # A smaller μ than the tolerance needs would only leave the multipliers less room.
             mu = max(mu, min(self._tol * self._size / 10, products / 4))
-            step = self._step(factored, residual, mu / count, min(primal, dual), rounds)
+            # The second-order term counts as far as the predictor got, and further on curved paths.
+            share = min(primal, dual) ** (1 if self._is_quadratic else 1 / 3)
+            step = self._step(factored, residual, mu / count, share, rounds)
             primal, dual = self._lengths(step, _TO_BOUNDARY)
             if max(primal, dual) < _SHORT_STEP and self._raises:
                 self._raises -= 1

@@ -22,7 +22,6 @@ from convexlin._problem.data import Data
 from convexlin._problem.functions.base import Hessian, Numbers, Scalar
 from convexlin._problem.functions.log_sum_exp import Covariance, LogSumExp
 from convexlin._problem.operators import Copies, Operator
-from convexlin._solvers.general.lagrangian import rows_alone
 from convexlin._solvers.general.multi_output import loops, products
 from convexlin._solvers.general.multi_output.absorption import has_linear_term
 
@@ -75,7 +74,7 @@ class Layout:
             size = term.rows.stop - term.rows.start
             terms.append(term._replace(rows=slice(start, start + size)))
             start += size
-        A = rows_alone(problem.A, self.other_rows)
+        A = problem.A.rows_alone(self.other_rows)
         return replace(problem, terms=tuple(terms), A=A, b=problem.b[self.other_rows])
 
     def others(self, per_term: Any) -> list[Any]:

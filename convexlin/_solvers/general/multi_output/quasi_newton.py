@@ -61,7 +61,7 @@ class QuasiNewton(ProximalLagrangian):
         """The last proposal, its decrement, and the steps before it."""
         self._single = None
         """X in float32, until the point is near the optimum."""
-        if self.rough.any():
+        if self.nonsmooth.any():
             self.sigma = self._limited(self.sigma)
             self.state = self._smoothed(self.z)
         elif start is None:
@@ -133,7 +133,7 @@ class QuasiNewton(ProximalLagrangian):
         if self.matrix is not whole and whole.fits and self._steps >= _TAKEOVER * whole.cost:
             self.matrix, self._age = whole, math.inf
         if self._is_outdated():
-            sigma = self.rough[layout.other_rows] * self.sigma[layout.other_rows]
+            sigma = self.nonsmooth[layout.other_rows] * self.sigma[layout.other_rows]
             damping = layout.rest.A.column_squares(self._damping * sigma)
             self.matrix.rebuild(hessians, ridge + damping, self._steps)
             self._age, self._built_on = 0, hessians[layout.term].diagonal
@@ -152,7 +152,7 @@ class QuasiNewton(ProximalLagrangian):
         """Whether the matrix has repaid its cost, and the curvature is no longer what it was."""
         if self._age < min(self.matrix.cost, 2 + self._steps / 3):
             return False
-        holds_kinks = self.matrix is not self._whole and self.rough.any()
+        holds_kinks = self.matrix is not self._whole and self.nonsmooth.any()
         if math.isinf(self._age) or self.matrix.cost < 1 or holds_kinks:
             return True
         now = self.state.hessians[self.layout.term].diagonal
@@ -205,7 +205,7 @@ class QuasiNewton(ProximalLagrangian):
 
     def _again_or_new(self, decrement: float) -> Proposal:
         """With kinks a proposal costs much of a step, so one that is still far off is repeated."""
-        if self._recent and self.rough.any():
+        if self._recent and self.nonsmooth.any():
             proposal, then, steps = self._recent
             expected = proposal.estimate * math.sqrt(min(decrement / then, 1.0))
             repeats = self._steps - steps
@@ -249,7 +249,7 @@ class QuasiNewton(ProximalLagrangian):
     def _at_proximal_points(self) -> Numbers:
         """x, moved to where the kinked terms' rows of one variable would have it."""
         (rows, variables, _), outer = self.problem.single_rows, self.problem.A.outer.value
-        rows, variables = rows[self.rough[rows]], variables[self.rough[rows]]
+        rows, variables = rows[self.nonsmooth[rows]], variables[self.nonsmooth[rows]]
         moves = np.zeros(len(self.x))
         moves[variables] = (self.state.points[rows] - self.z[rows]) / outer.data[outer.indptr[rows]]
         return self.x + moves - self.layout.on_intercepts(moves)
@@ -263,7 +263,7 @@ class QuasiNewton(ProximalLagrangian):
             self._age = math.inf
 
     def _limited(self, sigma: Numbers) -> Numbers:
-        if self.rough.any() and math.isfinite(self.matrix.largest_penalty):
+        if self.nonsmooth.any() and math.isfinite(self.matrix.largest_penalty):
             curvatures = 1 / self.layout.rest.A.row_squares(1 / self._data_curvature())
             other = self.layout.other_rows
             sigma[other] = np.minimum(sigma[other], self.matrix.largest_penalty * curvatures)

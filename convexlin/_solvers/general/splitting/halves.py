@@ -14,7 +14,6 @@ from convexlin._problem.composite import Problem
 from convexlin._problem.functions.base import Function, Hessian, Numbers
 from convexlin._problem.functions.piecewise import Piecewise
 from convexlin._problem.functions.spectral import Spectral
-from convexlin._solvers.general.lagrangian import rows_alone
 from convexlin._solvers.general.newton import NewtonSystem
 from convexlin._solvers.general.singletons import slopes_at
 from convexlin._solvers.limits import SolverLimits
@@ -69,14 +68,14 @@ class Halves:
                 kinked.append((function, rows.start + np.flatnonzero(split[rows])))
         self._kinks = self._exact_kinks(kinked, split) if kinked else []
         self.rows, self._squares = np.flatnonzero(split), np.flatnonzero(self._curvatures)
-        self.A, self.b = rows_alone(A, self.rows), b[self.rows]
+        self.A, self.b = A.rows_alone(self.rows), b[self.rows]
         self.parts = list[Part]()
         for function, rows, _ in problem.terms:
             at = slice(*np.searchsorted(self.rows, [rows.start, rows.stop]).tolist())
             if at.stop > at.start:
                 self.parts.append(Part(function, at, w[self.rows[at][:: function.width]]))
         self._linear = problem.c.value + A.transposed_times(self._curvatures * b)
-        self._fitted, self._x = rows_alone(A, self._squares), np.zeros(problem.n)
+        self._fitted, self._x = A.rows_alone(self._squares), np.zeros(problem.n)
         self.has_kinks = bool(self._kinks)
 
     def _exact_kinks(self, kinked: list[tuple[Piecewise, Numbers]], split: Numbers) -> list[_Kinks]:
