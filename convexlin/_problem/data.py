@@ -100,8 +100,8 @@ class Data:
         """At least the squared norm of each column, and of each row once those are 1."""
         columns = to_host(self.rows.reduce(lambda block: [block.X.column_squares()])[0])
         columns = columns * (1 + 1e-6) + _TINY
-        weights = self.rows.place.put(1 / columns)
-        parts = self.rows.reduce(lambda block: [[_row_squares(block.X, weights)]])[0]
+        weights, run = self.rows.place.put(1 / columns), self._run
+        parts = self.rows.reduce(lambda block: [[_row_squares(block.X, weights, run)]])[0]
         rows = to_host(self.rows.place.xp.concat(parts)) + np.sum(_UNDERFLOW / columns)
         return columns, rows * (1 + 1e-6) + _TINY
 
@@ -185,13 +185,11 @@ def _lengths(V: np.ndarray) -> np.ndarray:
     return peak * np.linalg.norm(V / peak, axis=1, keepdims=True) * (1 + 1e-6)
 
 
-def _row_squares(X: Matrix, weights: Array) -> Array:
-    """Σⱼ Xᵢⱼ² weightsⱼ. A dense matrix on the host is read as it lies, with no squared copy."""
-    if X.is_sparse:
-        return squared(X).times(weights)
-    if X.place.is_host:
+def _row_squares(X: Matrix, weights: Array, run: int) -> Array:
+    """Σⱼ Xᵢⱼ² weightsⱼ. Runs of a column-major matrix are slow to square, so it is read whole."""
+    if X.place.is_host and not X.is_sparse and not X.data.flags.c_contiguous:
         return np.einsum("ij,ij,j->i", X.data, X.data, weights)
-    return X.place.xp.concat([squared(piece).times(weights) for _, piece in X.pieces()])
+    return X.place.xp.concat([squared(piece).times(weights) for _, piece in X.runs(run)])
 
 
 def _weighted_rows(X: Matrix, u: Array) -> Array:
