@@ -147,22 +147,36 @@ def _along(problem: Problem, direction: Numbers) -> Primal | None:
         inner, z, sizes = function, found.z[rows], terms[rows]
         if isinstance(function, Epigraph):
             inner, sizes = function.f, function.with_sums(z, sizes)
-        if isinstance(inner, Spectral):
-            allowed[rows] += 2 * spectrum_error(inner.side, z, found.error[rows])
+        if isinstance(inner, Spectral) and _is_semidefinite(inner, z, sizes):
+            allowed[rows.start : rows.start + inner.width] = np.inf
         elif isinstance(inner, QuadraticForm):
             sizes = sizes.max()
         allowed[rows] += _RAY_ROUNDING * sizes
     return found if (found.violation <= allowed).all() else None
 
 
+def _is_semidefinite(cone: Spectral, z: Numbers, terms: Numbers) -> bool:
+    """To rounding, with its diagonal terms scaled to 1, so that no row excuses another."""
+    matrix, unit = (
+        cone.matrix(z[: cone.width]),
+        np.sqrt(cone.matrix(terms[: cone.width]).diagonal()),
+    )
+    scaled = np.where(matrix == 0, 0.0, matrix / np.outer(unit, unit))
+    if not np.isfinite(scaled).all():
+        return False
+    return bool(np.linalg.eigvalsh(scaled)[0] >= -spectrum_error(cone.side, scaled, np.zeros(1)))
+
+
 def falls_for_ever(problem: Problem, direction: Numbers) -> bool:
     if not (rates := _along(problem, direction)):
         return False
     curved = (rows for f, rows, _ in problem.terms if not isinstance(f, Scalar))
-    clear = _CLEAR_OF_CONE if any(rates.violation[rows].any() for rows in curved) else _CLEAR_FALL
+    missed = any(rates.violation[rows].any() for rows in curved)
+    clear = _CLEAR_OF_CONE if missed else _CLEAR_FALL
     if rates.at_most < -clear * _size(problem, rates, problem.sizes(direction)):
         return True
-    if not rates.at_most <= _RAY_ROUNDING * _size(problem, rates, abs(direction)):
+    rate = abs(rates.at_most) if missed else rates.at_most  # the miss may explain an unclear fall
+    if not rate <= _RAY_ROUNDING * _size(problem, rates, abs(direction)):
         return False
     rising = rates.z > clear * problem.A.magnitude(problem.sizes(direction))
     return any((_falls_slowly(f) & rising[rows]).any() for f, rows, _ in problem.terms)

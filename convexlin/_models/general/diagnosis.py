@@ -124,10 +124,6 @@ class Diagnosis:
                 yield point.x
 
 
-def require_optimum(reading: Reading, best: Bounds, moves: list[Numbers], request: Request) -> None:
-    Diagnosis(reading, request).conclude(best, moves)
-
-
 def _unit(problem: Problem, move: Numbers) -> Numbers:
     """With a largest entry of 1, and without the entries that are only a solver's noise."""
     sizes = abs(move) * problem.column_norms

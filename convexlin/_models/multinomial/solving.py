@@ -15,7 +15,7 @@ from convexlin._certificate.basis import basis_of, can_factor
 from convexlin._certificate.certificate import Certificate
 from convexlin._certificate.general.referee import Bounds, GeneralReferee
 from convexlin._models.composed.solution import statuses
-from convexlin._models.general import diagnosis
+from convexlin._models.general.diagnosis import Diagnosis
 from convexlin._models.general.solving import General
 from convexlin._models.multinomial import conic
 from convexlin._models.multinomial.reading import SoftmaxReading
@@ -59,7 +59,7 @@ class Softmax:
         run = request.follow(self._referee(request), plan)
         assert run.best
         if run.stop == "stalled" and self.spec.constraints:
-            diagnosis.require_optimum(self.reading, run.best, routes.last_moves(), request)
+            Diagnosis(self.reading, request).conclude(run.best, routes.last_moves())
         return run
 
     def answer(self, best: Bounds) -> tuple[Numbers, Numbers, Bounds]:

@@ -88,7 +88,7 @@ class NearRows:
         for f, rows, _ in problem.terms:
             if isinstance(f, Piecewise):
                 self._low[rows], self._high[rows], self._limit[rows] = f.low, f.high, f.indicator
-        self._lengths = np.sqrt(problem.A.row_squares(1 / problem.column_norms**2)) + 1e-300
+        self._lengths = problem.row_norms + 1e-300
 
     def proposals(self) -> Iterator[Proposal]:
         problem, count, before = self.problem, _first_count(self.problem), np.inf

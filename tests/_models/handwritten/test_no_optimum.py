@@ -59,6 +59,16 @@ def test_a_slow_fall_and_a_singular_ray_are_proved(problem):
         (least(-cp.log(a) + cp.abs(a - t), a <= 1), {a: 0, t: 1}),
         (least(-cp.log(a) - t + b, a <= 1, t <= b), {a: 0, b: 1, t: 1}),
         (least(cp.inv_pos(a)), {a: 1}),
+        (
+            least(t / 2 - cp.log(t) - 1e8 * b, cp.norm(cp.hstack([a, b])) <= t, t <= a),
+            {a: 1, b: 1e-8, t: 1},
+        ),
+        (  # the matrix is definite, in units that differ
+            least(
+                cp.trace(np.array([[1e8, 0.75], [0.75, 1e-8]]) @ S[:2, :2]) - cp.log_det(S[:2, :2])
+            ),
+            {S: np.pad([[0, -2e-8 / 3], [-2e-8 / 3, 1]], (0, 2))},
+        ),
     ],
 )
 def test_a_bounded_problem_has_no_ray(problem, direction):

@@ -6,7 +6,6 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.linalg import hadamard
 
-import convexlin as cl
 from convexlin._problem.functions.nuclear import Nuclear
 from convexlin._problem.reading.reader import Reading
 from convexlin._solvers.general.routes import Routes
@@ -97,10 +96,10 @@ def test_multipliers_that_cannot_be_made_admissible_are_left_to_newtons_method()
         assert not suits_splitting(Reading(problem).problem)
 
 
-def test_an_unbounded_likelihood_is_not_certified():
+def test_an_unbounded_likelihood_is_proved_so():
     problem = precision(lambda T: 0, covariance=np.cov(X[:5].T))
-    with pytest.raises(cl.ConvexlinError):
-        problem.solve(method="convexlin", max_iter=150)
+    problem.solve(method="convexlin", max_iter=150)
+    assert problem.status == cp.UNBOUNDED
 
 
 @pytest.mark.parametrize("largest", [30.0, 1e7])
