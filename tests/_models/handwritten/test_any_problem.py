@@ -416,7 +416,7 @@ def test_where_nothing_bounds_a_variable_it_is_named_and_no_value_changes():
     free = cp.Variable(name="free", value=7.0)
     x.value = np.ones(5)
     with pytest.raises(cl.NotCertifiedError, match="variable free"):
-        cp.Problem(cp.Minimize(cp.norm(x) + cp.inv_pos(free))).solve(method="convexlin")
+        cp.Problem(cp.Minimize(cp.norm(x) - cp.log(cp.log(free)))).solve(method="convexlin")
     assert (free.value, x.value.tolist()) == (7, [1] * 5)
 
 
