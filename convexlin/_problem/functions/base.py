@@ -79,6 +79,16 @@ def by_group(values: Numbers, owner: Numbers, groups: int) -> Any:
     return matrix
 
 
+def side_by_side(left: Any, right: Any) -> Any:
+    """Two sets of a Hessian's factors as one, with zeros below the right ones."""
+    if isinstance(left, np.ndarray) and isinstance(right, np.ndarray):
+        below = np.zeros((len(left) - len(right), right.shape[1]))
+        return np.hstack([left, np.vstack([right, below])])
+    right = sp.csr_array(right, copy=True)
+    right.resize(left.shape[0], right.shape[1])
+    return sp.hstack([sp.csr_array(left), right], "csr")
+
+
 class Envelope(NamedTuple):
     """The proximal point p, and the Moreau envelope's gradient (a slope of f at p) and Hessian."""
 

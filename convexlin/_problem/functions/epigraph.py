@@ -15,7 +15,14 @@ import scipy.sparse as sp
 
 from convexlin._base.arrays.backend import EPS
 from convexlin._base.arrays.place import Place
-from convexlin._problem.functions.base import Envelope, Function, Hessian, Numbers, by_group
+from convexlin._problem.functions.base import (
+    Envelope,
+    Function,
+    Hessian,
+    Numbers,
+    by_group,
+    side_by_side,
+)
 from convexlin._problem.functions.roots import increasing_root
 
 _FIRMNESS = 3.0
@@ -138,7 +145,7 @@ class Epigraph(Function):
         factors, signs = by_group(normal, owner, rows), np.ones(rows)
         diagonal = np.concatenate([inner.diagonal, np.zeros(rows)])
         if inner.factors is not None:
-            factors, signs = _beside(factors, inner.factors), np.append(signs, inner.signs)
+            factors, signs = side_by_side(factors, inner.factors), np.append(signs, inner.signs)
         if inner.product is None:
             matrix = None
             if inner.matrix is not None:
@@ -205,13 +212,3 @@ class Epigraph(Function):
 
     def recession(self) -> Function:
         return Epigraph(self.f.recession(), self.weights, self.owner, self.rows)
-
-
-def _beside(left: Any, right: Any) -> Any:
-    """Two matrices side by side, with zeros below the right one."""
-    if isinstance(left, np.ndarray) and isinstance(right, np.ndarray):
-        below = np.zeros((len(left) - len(right), right.shape[1]))
-        return np.hstack([left, np.vstack([right, below])])
-    right = sp.csr_array(right, copy=True)
-    right.resize(left.shape[0], right.shape[1])
-    return sp.hstack([sp.csr_array(left), right], "csr")

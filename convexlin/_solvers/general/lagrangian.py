@@ -85,9 +85,7 @@ class ProximalLagrangian(ABC):
         for function, rows, _ in problem.terms:
             self.nonsmooth[rows] = not function.smooth
         self._nonsmooth_part = problem.A.rows_alone(np.flatnonzero(self.nonsmooth))
-        constrained = (
-            self._nonsmooth_part.column_squares(np.ones(self._nonsmooth_part.shape[0])) > 0
-        )
+        constrained = self._nonsmooth_part.column_squares(np.ones(self.nonsmooth.sum())) > 0
         self.projected = replace(
             problem,
             auxiliaries=tuple(a for a in problem.auxiliaries if not constrained[a.variables].any()),

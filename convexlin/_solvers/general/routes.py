@@ -72,8 +72,8 @@ class Routes:
     def obstacle_to_interior_point(self) -> Obstacle | None:
         if not has_blocks(self._given):
             return Obstacle(
-                "it takes only piecewise linear and quadratic terms, Euclidean norms, logistic, "
-                "exp, log, entr and powers below 1, in the objective or in constraints"
+                "it takes only piecewise linear and quadratic terms, Euclidean norms, "
+                "quad_over_lin, logistic, exp, log, entr and powers below 1"
             )
         return None if self._system.exact else Obstacle("its matrix is too large to factor")
 

@@ -69,6 +69,11 @@ def limited_losses(w):
     return -cp.sum(w), [cp.sum(huber) <= 80, cp.sum(exponential) <= 150, cp.norm1(w) <= 1]
 
 
+def concomitant_lasso(w):
+    spread = cp.Variable()
+    return cp.quad_over_lin(X @ w - SIGNS, spread) + spread + cp.norm1(w), []
+
+
 def limited_risk_and_entropy(w):
     limits = [cp.quad_form(w, X.T @ X) <= 30, cp.sum(cp.entr(w)) >= 1.5, cp.sum(w) == 1]
     return -np.arange(5) @ cp.sqrt(w), limits
@@ -85,7 +90,7 @@ SHAPES = {
     ],
     (1, 40): [enclosing_ball, enclosing_ball_by_squares, geometric_median],
     (330,): [square_root_lasso_that_interpolates, basis_pursuit_denoising],
-    (5,): [largest_logistic_losses, limited_losses, limited_risk_and_entropy],
+    (5,): [largest_logistic_losses, limited_losses, concomitant_lasso, limited_risk_and_entropy],
 }
 CASES = [pytest.param(f, shape, id=f.__name__) for shape, each in SHAPES.items() for f in each]
 
@@ -111,6 +116,22 @@ def test_the_units_of_a_ball_do_not_matter(unit):
     corners = unit * np.array([[0, 0], [6, 0], [0, 8], [1, 1], [3, 2]])
     problem = cp.Problem(cp.Minimize(radius), [cp.norm(corners - centre, axis=1) <= radius])
     assert problem.solve(method="convexlin", solver="interior_point") == pytest.approx(5 * unit)
+
+
+@pytest.mark.parametrize("in_constraint", [False, True])
+def test_a_quadratic_over_linear_may_end_at_its_origin(in_constraint):
+    """With the best t it is 2 ‖x‖, whose kink holds x at 0."""
+    x, t, level = cp.Variable(5), cp.Variable(), cp.Variable()
+    ratio, rest = cp.quad_over_lin(x, t), t + cp.sum_squares(X[:5] @ x - 0.01)
+    problem = cp.Problem(cp.Minimize(ratio + rest))
+    if in_constraint:
+        problem = cp.Problem(cp.Minimize(level + rest), [ratio <= level])
+    assert problem.solve(method="convexlin") == pytest.approx(5e-4, rel=2e-6)
+
+
+def test_an_optimum_of_zero_at_the_apex_of_a_cone_is_exact():
+    x, t = cp.Variable(4), cp.Variable()
+    assert cp.Problem(cp.Minimize(cp.quad_over_lin(x, t) + t)).solve(method="convexlin") == 0
 
 
 def test_it_takes_over_when_newtons_method_is_slow_on_a_smooth_loss(monkeypatch):

@@ -4,7 +4,9 @@ No slack variable or cone is added to the problem. Each term is a `block`, which
 eliminates them, so that Newton's matrix is AᵀDA with a Hessian D for each term:
 
     intervals   functions of one number, whose multipliers lie in intervals
-    cones       Euclidean norms, whose multipliers lie in balls
+    cones       Euclidean norms, with Nesterov and Todd's scaling (`jordan` has its algebra)
+    ratios      quad_over_lin, as a rotated cone
+    entropies   z log z
     quadratics  quadratic functions, whose multipliers follow from the point
     epigraphs   constraints on sums of any of those
 

@@ -11,8 +11,9 @@ import numpy as np
 from convexlin._certificate.upper import FEASIBILITY
 from convexlin._problem.composite import Problem, Proposal
 from convexlin._problem.functions.base import Hessian, Numbers
+from convexlin._problem.functions.piecewise import Piecewise
 from convexlin._solvers.convergence import StallDetector
-from convexlin._solvers.general.interior.block import Rows
+from convexlin._solvers.general.interior.block import Rows, Weighted
 from convexlin._solvers.general.interior.intervals import REGULARIZATION
 from convexlin._solvers.general.interior.pairs import absolute_product
 from convexlin._solvers.general.interior.terms import block_of, has_asymptotes, is_quadratic_program
@@ -30,7 +31,7 @@ _PROGRESS, _PATIENCE = 0.995, 10
 _BEYOND = 1e-4
 """If the referee has not agreed at this share of the tolerance, more digits will not help."""
 _VANISHED = 1e-15
-"""An objective that falls to this share of its scale along an asymptote has no minimizer."""
+"""An objective at this share of its scale is 0 or, along an asymptote, has no minimizer."""
 
 
 class _Step(NamedTuple):
@@ -59,7 +60,6 @@ class InteriorPoint:
         self._is_quadratic = is_quadratic_program(problem)
         self._ridge = REGULARIZATION * (problem.A.column_squares(scales.curvatures) + 1e-300)
         self._size = scales.objective
-        self._vanished = _VANISHED * scales.objective * has_asymptotes(problem)
         self._raises = _MOST_RAISES
 
     def proposals(self) -> Iterator[Proposal]:
@@ -71,11 +71,14 @@ class InteriorPoint:
             products = sum(part.products for part in parts)
             unmet = sum(part.unmet for part in parts) + absolute_product(residual, sizes)
             self._size = self._scales.size_of(problem, self._x, self._z)
-            estimate = self._estimate(products + unmet, sizes)
+            estimate = self._estimate(products + unmet + self._above_levels(), sizes)
             if not math.isfinite(estimate):
                 return
             yield Proposal(self._x, self._u.copy(), estimate)
-            if estimate < _BEYOND * self._tol or max(self._size, products) < self._vanished:
+            has_vanished = max(self._size, products) < _VANISHED * self._scales.objective
+            if estimate < _BEYOND * self._tol or (has_vanished and has_asymptotes(problem)):
+                if has_vanished:  # no interior point is near enough to an optimum of 0 at the apex
+                    yield Proposal(0 * self._x, self._u.copy(), 1.0)
                 return
             # On the way to a distant optimum the residuals weigh ever more, and only μ falls.
             stall.observe(products + unmet, gained=self._tol * self._size < products < 0.9 * least)
@@ -85,6 +88,15 @@ class InteriorPoint:
             self._advance([part.hessian for part in parts], products, residual, 1 + refined)
             if self._raises < raises:
                 stall = StallDetector(_PROGRESS)
+
+    def _above_levels(self) -> float:
+        """Until the equations hold, a steep function may be far above its level."""
+        total = 0.0
+        for (block, rows), (f, _, _) in zip(self._blocks, self._problem.terms, strict=True):
+            if isinstance(block, Weighted) and not isinstance(f, Piecewise):
+                above = np.nan_to_num(f.value(self._z[rows]) - block.levels(), posinf=0.0)
+                total += float(block.w @ np.maximum(above, 0.0))
+        return total
 
     def _estimate(self, gap: float, sizes: Numbers) -> float:
         """The relative gap or, once that is small, how far the constraints are from holding."""

@@ -14,13 +14,15 @@ from convexlin._problem.functions.norm import Norm
 from convexlin._problem.functions.piecewise import SQUARE, Piecewise
 from convexlin._problem.functions.power import Power
 from convexlin._problem.functions.quadratic_form import QuadraticForm
+from convexlin._problem.functions.quadratic_over_linear import QuadraticOverLinear
 from convexlin._problem.functions.softplus import Softplus
 from convexlin._solvers.general.interior.block import Block, Rows, Weighted
-from convexlin._solvers.general.interior.cones import Cones
+from convexlin._solvers.general.interior.cones import Norms
 from convexlin._solvers.general.interior.entropies import Entropies
 from convexlin._solvers.general.interior.epigraphs import Epigraphs
 from convexlin._solvers.general.interior.intervals import Intervals
 from convexlin._solvers.general.interior.quadratics import Quadratics
+from convexlin._solvers.general.interior.ratios import Ratios
 
 
 def is_quadratic_program(problem: Problem) -> bool:
@@ -67,4 +69,6 @@ def _block_type(f: Function) -> Callable[..., Weighted] | None:
         return Intervals
     if isinstance(f, NegativeEntropy):
         return Entropies
-    return Cones if isinstance(f, Norm) else None
+    if isinstance(f, QuadraticOverLinear):
+        return Ratios
+    return Norms if isinstance(f, Norm) else None
