@@ -12,7 +12,7 @@ from convexlin._certificate.upper import FEASIBILITY
 from convexlin._problem.composite import Problem, Proposal
 from convexlin._problem.functions.base import Hessian, Numbers
 from convexlin._problem.functions.piecewise import Piecewise
-from convexlin._solvers.convergence import StallDetector
+from convexlin._solvers.convergence import TINY, StallDetector
 from convexlin._solvers.general.interior.block import Rows, Weighted
 from convexlin._solvers.general.interior.intervals import REGULARIZATION
 from convexlin._solvers.general.interior.pairs import absolute_product
@@ -58,7 +58,7 @@ class InteriorPoint:
         self._degree = sum(block.degree for block, _ in self._blocks)
         self._is_linear = all(block.is_linear for block, _ in self._blocks)
         self._is_quadratic = is_quadratic_program(problem)
-        self._ridge = REGULARIZATION * (problem.A.column_squares(scales.curvatures) + 1e-300)
+        self._ridge = REGULARIZATION * problem.A.column_squares(scales.curvatures) + TINY
         self._size = scales.objective
         self._raises = _MOST_RAISES
 
@@ -131,7 +131,6 @@ class InteriorPoint:
                 self._raises -= 1
                 step = self._step(factored, residual, _RAISE * products / count, 0.0, 1)
                 primal, dual = self._lengths(step, _TO_BOUNDARY)
-
         self._loosen_ridge(step.x, products)
         self._x = self._x + primal * step.x
         self._z += np.multiply(step.z, primal, out=self._shift)
@@ -143,7 +142,7 @@ class InteriorPoint:
         """If it holds x back by a notable share of the gap, the optimum is beyond the scales."""
         held_back = absolute_product(self._ridge * dx, self._problem.sizes(self._x))
         if held_back > max(products, self._tol * self._size) / 10:
-            self._ridge = self._ridge / 100
+            self._ridge = self._ridge / 100 + TINY
 
     def _step(
         self, factored: Factored, residual: Numbers, mu: float, second_order: float, rounds: int
