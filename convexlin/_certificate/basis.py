@@ -28,6 +28,7 @@ _DOUBTFUL = 1e-10
 _MOMENT, _PASSES = 2e9, 2000  # in multiplications, and in multiplications for each stored entry
 _WELL_CONDITIONED = 1e4  # beyond it, stacked rows may be what makes the directions distinct
 _CANCELLED = 1e-8  # what a long sum's rounding may leave of entries that should cancel
+_DEPENDENT = 1e-12  # a column with more of its square in the null space takes part in a dependency
 _KNOWN: WeakKeyDictionary[Spec, Basis] = WeakKeyDictionary()
 
 
@@ -36,8 +37,8 @@ class Basis:
     """``(X - origin) @ T`` is nearly orthonormal. ``span`` spans the rows of X - origin.
 
     ``extra`` holds rows that were stacked below X and have no intercept. ``trusted`` is False
-    if a direction was dropped that only looks small beside a few huge rows. So many columns
-    are ``left_out``, and have zeros in ``T``.
+    if a direction was dropped that only looks small beside a few huge rows or columns. So many
+    columns are ``left_out``, and have zeros in ``T``.
     """
 
     T: np.ndarray
@@ -108,13 +109,15 @@ def basis_with(spec: Spec, extra: np.ndarray) -> Basis:
     rounding of a sum over the rows. It then adds nothing to the rank.
     """
     own, unit = basis_of(spec), column_units(spec)[:, None]
-    if own.deficient and own.rank and own.condition < _WELL_CONDITIONED:
-        Q, normals = np.linalg.qr(own.span / unit)[0], extra.T / unit
-        outside = normals - Q @ (Q.T @ normals)
-        small = np.linalg.norm(outside, axis=0).max() <= spec.rows.longest_sum * EPS
-        if small and _by_cancellation(outside, normals):
-            return replace(own, extra=extra)
-    return find_basis(spec, extra)
+    if not (own.deficient and own.rank and own.condition < _WELL_CONDITIONED):
+        return find_basis(spec, extra)
+    Q, normals = np.linalg.qr(own.span / unit)[0], extra.T / unit
+    if _outside(Q, normals).max() > spec.rows.longest_sum * EPS:
+        return find_basis(spec, extra)
+    if _cancels(Q, normals):
+        return replace(own, extra=extra)
+    stacked = find_basis(spec, extra)
+    return stacked if stacked.rank > own.rank else replace(stacked, trusted=False)
 
 
 def basis_without(spec: Spec, columns: np.ndarray, extra: np.ndarray) -> Basis:
@@ -127,14 +130,19 @@ def basis_without(spec: Spec, columns: np.ndarray, extra: np.ndarray) -> Basis:
     return replace(basis, T=T, span=span, extra=extra, left_out=len(columns))
 
 
-def _by_cancellation(outside: np.ndarray, normals: np.ndarray) -> bool:
-    """Whether each normal's part ``outside`` the span is small beside the entries that it is in.
+def _outside(Q: np.ndarray, normals: np.ndarray) -> np.ndarray:
+    """The length of each normal's part outside the span of the orthonormal Q."""
+    return np.linalg.norm(normals - Q @ (Q.T @ normals), axis=0)
+
+
+def _cancels(Q: np.ndarray, normals: np.ndarray) -> bool:
+    """Whether that part is small even beside the normal's entries in the dependent columns.
 
     If not, it is small only because the dependent columns are far longer than another one.
     """
-    where = np.abs(outside) >= np.abs(outside).max(axis=0) / 2
-    left, entries = (np.abs(where * part).max(axis=0) for part in (outside, normals))
-    return bool((left <= _CANCELLED * entries).all())
+    dependent = 1 - np.sum(Q * Q, axis=1) > _DEPENDENT
+    part = normals * dependent[:, None]
+    return bool((_outside(Q, part) <= _CANCELLED * np.linalg.norm(part, axis=0)).all())
 
 
 def find_basis(spec: Spec, extra: np.ndarray | None = None) -> Basis:

@@ -98,7 +98,7 @@ def projected_bound(
     if spec.polyhedron:
         mu = np.zeros(len(spec.polyhedron.lower)) if mu is None else mu
         basis, binding = _with_constraints(spec, mu)
-        if binding.absorbing.size and not basis.trusted:
+        if not basis.trusted:
             return lower.DualBound(-math.inf, u, mu)
     # The target is the penalty's slope. Only zero is sure to be within reach of a deficient design.
     near = lower.residual(spec, u, mu, precise).v if spec.penalty.kink else 0.0

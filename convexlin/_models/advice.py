@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from convexlin._base.arrays.backend import EPS
 from convexlin._base.arrays.sampling import typical_row
 from convexlin._base.messages import ColumnLabel, Option, solver_option
 from convexlin._certificate.basis import (
@@ -107,7 +108,8 @@ def _without_penalty(spec: Spec, run: Run[Any]) -> str:
     condition = 1.0 if levels_of(spec) else basis_of(spec).condition
     if spec.polyhedron and len(A := spec.polyhedron.A):  # it may be all that tells columns apart
         length = np.linalg.norm(A / column_units(spec), axis=1, keepdims=True)
-        condition = max(condition, basis_with(spec, A / np.where(length, length, 1.0)).condition)
+        stacked = basis_with(spec, A / np.where(length, length, 1.0))
+        condition = max(condition, stacked.condition if stacked.trusted else 1 / EPS)
     if condition >= _DEPENDENT:
         return (
             f"The columns are nearly dependent (condition number {condition:.0e}). "

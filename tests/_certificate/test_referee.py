@@ -234,7 +234,7 @@ def test_the_referee_never_calls_cvxpy(name, monkeypatch):
     assert model.certify(b=solution.b, alpha=solution.alpha, **point).certified
 
 
-@pytest.mark.parametrize("scale", [1e6, 3e6])
+@pytest.mark.parametrize("scale", [1e6, 3e6, 1e8, 1e12])
 def test_a_constraint_that_long_dependent_columns_can_evade_does_not_raise_the_lower_bound(scale):
     first, second, noise = np.random.default_rng(1).normal(size=(3, 5000))
     design = np.c_[scale * first, 2 * scale * first, second / scale]

@@ -9,7 +9,7 @@ import cvxpy as cp
 import numpy as np
 
 from convexlin._base.errors import InputError
-from convexlin._certificate.general.upper import Primal, evaluate
+from convexlin._certificate.general.upper import evaluate
 from convexlin._cvxpy.nodes import applied, as_norms, domain, largest_violation
 from convexlin._cvxpy.ops import Op, op
 from convexlin._cvxpy.tree import walk
@@ -22,12 +22,13 @@ _AGREES = 1e-7
 
 
 @np.errstate(all="ignore")
-def require_agreement(reading: Reading, found: Primal) -> None:
+def require_agreement(reading: Reading, x: np.ndarray) -> None:
     """Compare the objective and each constraint's violation, at a point and at one near it."""
-    problem, stated, x = reading.problem, reading.stated, found.x
+    problem, stated = reading.problem, reading.stated
     noise = np.random.default_rng(0).standard_normal(len(x))
     moved = np.clip(x + 0.3 * noise * (problem.sizes(x) + (not x.any())), *problem.bounds)
-    for ours in (found, evaluate(problem, problem.completed(moved))):
+    for point in (x, problem.completed(moved)):
+        ours = evaluate(problem, point)  # in plain float64, with an error bound that fits CVXPY's
         if np.isinf(ours.violation).any():
             continue
         terms = np.sqrt(problem.A.row_squares(ours.x**2)) + abs(problem.b.value)

@@ -112,7 +112,7 @@ class HandWritten(BaseModel[BaseSolution]):
         run = self.general.run(request, self._start)
         assert run.best
         assert run.route
-        require_agreement(self.reading, run.best.primal)
+        require_agreement(self.reading, run.best.primal.x)
         if run.certified:
             answer = Proposal(run.best.primal.x, run.best.u)
             _LAST[self.stated] = answer, known.start if known else None
@@ -140,7 +140,7 @@ class HandWritten(BaseModel[BaseSolution]):
     def _on_trial(self, values: dict[Any, Any], request: Request) -> Bounds:
         found = self.general.search(request, self._start).best
         assert found
-        require_agreement(self.reading, found.primal)
+        require_agreement(self.reading, found.primal.x)
         return self.general.on_trial(values, request)
 
     def _through_cvxpy(self, request: Request) -> Attempt[BaseSolution]:

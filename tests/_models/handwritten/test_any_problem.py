@@ -329,6 +329,17 @@ def test_a_kernel_models_primal_certifies_though_its_matrix_is_singular(loss, so
     assert problem.value == pytest.approx(optimum, rel=1e-6)
 
 
+def test_cancellation_in_cvxpys_own_value_is_no_misreading():
+    first, second, noise = np.random.default_rng(1).normal(size=(3, 500))
+    design, y = np.c_[1e5 * first, 2e5 * first, second / 1e5], first + 3 * second + 0.1 * noise
+    w, b = cp.Variable(3), cp.Variable()
+    problem = cp.Problem(cp.Minimize(cp.sum_squares(design @ w + b - y)), [cp.sum(w) == 1])
+    problem.solve(method="convexlin")
+    best = np.linalg.lstsq(np.c_[first, second, np.ones(500)], y)[1][0]
+    bounds = problem.solver_stats.extra_stats.certificate
+    assert bounds.lower <= best <= bounds.upper
+
+
 def test_dependent_columns_are_a_stated_assumption():
     levels = np.eye(3)[np.arange(30) % 3]
     w, b = cp.Variable(3), cp.Variable()
