@@ -32,6 +32,7 @@ def require_agreement(reading: Reading, x: np.ndarray) -> None:
         if np.isinf(ours.violation).any():
             continue
         terms = np.sqrt(problem.A.row_squares(ours.x**2)) + abs(problem.b.value)
+        terms += 1e3 * ours.error / _AGREES  # where constants cancel, only their rounding is left
         size = ours.size + float(abs(problem.c.value) @ abs(ours.x))
         size += (ours.at_most - ours.objective + 1e3 * ours.error.max(initial=0.0)) / _AGREES
         violations, sizes = reading.largest_of(ours.violation), reading.largest_of(terms)

@@ -340,6 +340,19 @@ def test_cancellation_in_cvxpys_own_value_is_no_misreading():
     assert bounds.lower <= best <= bounds.upper
 
 
+@pytest.mark.filterwarnings("ignore::convexlin.NotCertifiedWarning")
+@pytest.mark.parametrize("weight", [1.0, 0.3, 70.0])
+def test_constants_that_cancel_are_no_misreading(weight):
+    rng = np.random.default_rng(0)
+    design, signs = rng.normal(size=(40, 3)), rng.choice([-1.0, 1.0], 40)
+    w, z = cp.Variable(3), cp.Variable(40)
+    r = 0.5 * (1 - cp.multiply(signs, design @ w))
+    goal = cp.Minimize(cp.sum(cp.abs(z)) + cp.sum_squares(w) + 1)
+    problem = cp.Problem(goal, [z >= -r, z >= weight * 2 * r - weight])
+    problem.solve(method="convexlin", strict=False)
+    assert problem.value == pytest.approx(1.0, rel=1e-6)  # at w = z = 0
+
+
 def test_dependent_columns_are_a_stated_assumption():
     levels = np.eye(3)[np.arange(30) % 3]
     w, b = cp.Variable(3), cp.Variable()
