@@ -51,6 +51,18 @@ def test_files_are_marked_by_name(tmp_path, capfd):
     assert "loading" not in capfd.readouterr().out
 
 
+def test_no_work_in_a_folder_is_passed_over_in_silence(tmp_path):
+    for name in ("eve/hw.py", ".ipynb_checkpoints/ada.py", "__pycache__/ada.pyc"):
+        (tmp_path / name).parent.mkdir()
+        (tmp_path / name).touch()
+    for name in ("ada.py", "ada.ipynb", "._ada.py", "BOB.PY", "cy.ipynb", "data.csv"):
+        (tmp_path / name).touch()
+    with pytest.warns(UserWarning, match=r"Not marked: cy\.ipynb, eve\. ") as caught:
+        marks = check_duals(RIDGE, tmp_path, data=targets, time_limit=600)
+    assert set(marks) == {"ada", "BOB"}
+    assert caught[0].filename == __file__
+
+
 def test_the_table_tells_one_slip_from_another():
     reasons = ("Too high.", "The claimed point breaks yᵀα = 0. " * 4, "Line\n" * 20)
     lines = str(Marks(ada=DualCheck("refuted", reasons))).splitlines()

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import os
 import textwrap
+import warnings
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from numbers import Real
@@ -102,7 +103,7 @@ def _named(submissions: Any) -> dict[Any, Any]:
     if isinstance(submissions, Mapping):
         return {name: Path(each) if _is_path(each) else each for name, each in submissions.items()}
     if _is_path(submissions):
-        given = list(Path(submissions).glob("*.py"))
+        given = _files_in(Path(submissions))
         fault = f"{os.fspath(submissions)!r} is no folder with a .py file in it. "
     elif isinstance(submissions, Iterable):
         given = list(submissions)
@@ -118,6 +119,30 @@ def _named(submissions: Any) -> dict[Any, Any]:
     paths = sorted(map(Path, given))
     by_stem = {path.stem: path for path in paths}
     return by_stem if len(by_stem) == len(paths) else {str(path): path for path in paths}
+
+
+def _files_in(folder: Path) -> list[Path]:
+    """Its Python files. Work that was handed in otherwise must not go unmarked in silence."""
+    entries = _visible(folder)
+    files = [path for path in entries if path.suffix.lower() == ".py" and not path.is_dir()]
+    marked = {path.stem for path in files}
+    if others := [path.name for path in entries if path.stem not in marked and _holds_code(path)]:
+        warnings.warn(
+            f"Not marked: {', '.join(others)}. Only the folder's own .py files are read. Export "
+            "each notebook as one, and pass files in subfolders as a list.",
+            stacklevel=4,
+        )
+    return files
+
+
+def _visible(folder: Path) -> list[Path]:
+    """Without hidden files, such as the ._ada.py that macOS puts beside ada.py in an archive."""
+    return sorted(path for path in folder.glob("*") if not path.name.startswith("."))
+
+
+def _holds_code(path: Path) -> bool:
+    inside = _visible(path) if path.is_dir() else [path]
+    return any(each.suffix.lower() in (".py", ".ipynb") for each in inside)
 
 
 def _is_path(given: Any) -> bool:
