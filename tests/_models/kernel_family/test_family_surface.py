@@ -159,9 +159,11 @@ def test_a_solution_survives_pickling(use):
     np.testing.assert_array_equal(getattr(restored, use)(NEW), getattr(solution, use)(NEW))
 
 
+@pytest.mark.filterwarnings("ignore::convexlin.NotCertifiedWarning")
 @every_model
 def test_the_gram_matrix_is_not_formed_beyond_the_memory(use):
     model = FAMILY[use](np.random.default_rng(0).standard_normal((3000, 2)))
+    model.solve(memory="40 MB", max_iter=1, strict=False)  # importing numba takes 30 MB
     tracemalloc.start()
     with threadpool_limits(1):  # every thread holds blocks of its own
         model.solve(memory="40 MB")
