@@ -106,8 +106,9 @@ class GeneralReferee:
         else:
             sought = self._sought(point, primal, enough, thorough)
             dual = self._sampled_first(problem, primal, u, sought, enough)
-            finished = point.estimate <= self.tol / 100 and problem is self.problem
-            if finished and -math.inf < dual.bound < enough and self._precise:
+            # With no bound at all, a long sum's rounding may have used up the multipliers' room.
+            finished = point.estimate <= self.tol / (100 if dual.bound > -math.inf else 1)
+            if finished and dual.bound < enough and problem is self.problem and self._precise:
                 primal = evaluate(problem := self._precise, x)
                 dual = lower_bound(problem, primal, u, enough, self.clock)
             if not dual.bound >= enough and (relaxed := self._in_range):

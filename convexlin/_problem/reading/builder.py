@@ -43,6 +43,10 @@ class RowSpan:
         return slice(self.start, self.start + self.argument.size)
 
 
+_CANCELLED = 1e10
+"""The terms of a constant that has cancelled were at least so many times its rounding error."""
+
+
 class Multipliers(NamedTuple):
     """A share of a constraint's multipliers: ``sign`` times those of ``rows``, by their owner."""
 
@@ -293,7 +297,7 @@ class Builder:
         )
         b = stacked([argument.offset for argument in arguments])
         A = as_operator(arguments, self.n)
-        offsets = np.concatenate([np.zeros(0), *(_sizes(each.offset.value) for each in arguments)])
+        offsets = np.concatenate([np.zeros(0), *(_sizes(each.offset) for each in arguments)])
         return Problem(terms, A, b, c, linear.offset, auxiliaries, tuple(self._runs), offsets)
 
     def parts(self) -> Numbers:
@@ -302,9 +306,13 @@ class Builder:
         return np.repeat(np.arange(len(spans)), [rows.argument.size for rows in spans])
 
 
-def _sizes(offsets: Numbers) -> Numbers:
-    """An entry that happens to be small has the scale of its fellows."""
-    sizes = abs(offsets)
+def _sizes(offsets: Ball) -> Numbers:
+    """An entry that happens to be small has the scale of its fellows.
+
+    One that is only rounding, as 0.1 + 0.2 - 0.3 is, has a scale at which that rounding is allowed.
+    """
+    sizes = abs(offsets.value)
+    sizes = np.where(sizes <= 2 * offsets.radius, _CANCELLED * offsets.radius, sizes)
     return np.maximum(sizes, np.median(sizes[:: len(sizes) // 1000 + 1])) if sizes.any() else sizes
 
 

@@ -349,8 +349,15 @@ def test_constants_that_cancel_are_no_misreading(weight):
     r = 0.5 * (1 - cp.multiply(signs, design @ w))
     goal = cp.Minimize(cp.sum(cp.abs(z)) + cp.sum_squares(w) + 1)
     problem = cp.Problem(goal, [z >= -r, z >= weight * 2 * r - weight])
-    problem.solve(method="convexlin", strict=False)
+    problem.solve(method="convexlin")
     assert problem.value == pytest.approx(1.0, rel=1e-6)  # at w = z = 0
+
+
+def test_a_constant_that_is_only_rounding_leaves_its_row_a_scale():
+    x, z = cp.Variable(3), cp.Variable(3)
+    goal = cp.Minimize(cp.norm1(z) + 2 * cp.norm1(x) + 1)
+    problem = cp.Problem(goal, [z >= x + 0.1 + 0.2 - 0.3])
+    assert problem.solve(method="convexlin") == pytest.approx(1.0, rel=1e-9)
 
 
 def test_dependent_columns_are_a_stated_assumption():

@@ -146,3 +146,27 @@ def test_a_refusal_says_what_it_takes():
     problem = cp.Problem(cp.Minimize(cp.normNuc(cp.Variable((3, 3)) - 1)))
     with pytest.raises(cl.InputError, match="Euclidean norms"):
         problem.solve(method="convexlin", solver="interior_point")
+
+
+def test_a_sum_whose_rounding_exceeds_the_multipliers_room_is_taken_precisely():
+    points = np.random.default_rng(0).uniform(-1, 1, (3000, 3))
+    points[:2] = [[2, 0, 0], [-2, 0, 0]]
+    centre = cp.Variable((1, 3))
+    problem = cp.Problem(cp.Minimize(cp.max(cp.norm(points - centre, axis=1))))
+    problem.solve(method="convexlin", solver="interior_point", tol=1e-9)
+    assert problem.value == pytest.approx(2.0, rel=1e-9)
+
+
+def test_a_long_chain_of_states_leaves_no_more_residual_than_its_cones_have_room_for():
+    steps, h = 500, 0.04
+    place, speed, thrust = (cp.Variable((steps + k, 3)) for k in (1, 1, 0))
+    rules = [
+        speed[1:] == speed[:-1] + h * (thrust - np.array([[0, 0, 1]])),
+        place[1:] == place[:-1] + h * speed[:-1],
+        *(place[0] == [50, 50, 100], speed[0] == [-10, 0, -10], place[-1] == 0, speed[-1] == 0),
+        cp.norm(thrust, axis=1) <= 3,
+        place[:-2, 2] >= 0.3 * cp.norm(place[:-2, :2], axis=1),
+    ]
+    problem = cp.Problem(cp.Minimize(h * cp.sum(cp.norm(thrust, axis=1))), rules)
+    ours = problem.solve(method="convexlin", solver="interior_point")
+    assert ours == pytest.approx(problem.solve("CLARABEL"), rel=2e-6)

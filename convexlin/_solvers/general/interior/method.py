@@ -85,7 +85,8 @@ class InteriorPoint:
             least = min(least, products)
             raises = self._raises
             refined = unmet > products or estimate < _REFINE_WITHIN * self._tol
-            self._advance([part.hessian for part in parts], products, residual, 1 + refined)
+            rounds = 1 + refined + self._is_ending(products)
+            self._advance([part.hessian for part in parts], products, residual, rounds)
             if self._raises < raises:
                 stall = StallDetector(_PROGRESS)
 
@@ -138,10 +139,22 @@ class InteriorPoint:
         for block, _ in self._blocks:
             block.move(primal, dual)
 
+    def _is_ending(self, products: float) -> bool:
+        """Whether the next steps decide what residual a curved problem leaves to the referee."""
+        return not self._is_quadratic and 0 < products < _REFINE_WITHIN * self._tol * self._size
+
     def _loosen_ridge(self, dx: Numbers, products: float) -> None:
-        """If it holds x back by a notable share of the gap, the optimum is beyond the scales."""
-        held_back = absolute_product(self._ridge * dx, self._problem.sizes(self._x))
-        if held_back > max(products, self._tol * self._size) / 10:
+        """If it holds x back by a notable share of the gap, the optimum is beyond the scales.
+
+        Near the end it must also leave each variable less residual than a cone will have room
+        for, which is about one product's share of the last gap.
+        """
+        held_back, gap = (
+            abs(self._ridge * dx) * self._problem.sizes(self._x),
+            self._tol * self._size,
+        )
+        crowds = self._is_ending(products) and held_back.max() * self._degree > gap / 100
+        if crowds or held_back.sum() > max(products, gap) / 10:
             self._ridge = self._ridge / 100 + TINY
 
     def _step(
