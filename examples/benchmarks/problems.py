@@ -57,6 +57,14 @@ def trend_filter(n: int) -> cp.Problem:
     return cp.Problem(cp.Minimize(cp.sum_squares(x - y) + 100 * cp.norm1(cp.diff(x, 2))))
 
 
+def image_denoising(n: int) -> cp.Problem:
+    """Of a square picture with about n pixels."""
+    rng, side = np.random.default_rng(0), round(n**0.5 / 10)
+    Y = np.kron(rng.random((10, 10)), np.ones((side, side)))
+    Y, U = Y + rng.normal(0, 0.2, Y.shape), cp.Variable(Y.shape)
+    return cp.Problem(cp.Minimize(cp.sum_squares(U - Y) + 0.3 * cp.tv(U)))
+
+
 def sparse_inverse_covariance(n: int) -> cp.Problem:
     S, T = np.corrcoef(correlated(3 * n, n)[0].T), cp.Variable((n, n), symmetric=True)
     fit = cp.log_det(T) - cp.sum(cp.multiply(S, T))
@@ -72,5 +80,6 @@ SIZES: dict[Callable[[int], cp.Problem], int] = {
     square_root_lasso: 4_000,
     total_variation: 200_000,
     trend_filter: 100_000,
+    image_denoising: 10_000,
     sparse_inverse_covariance: 100,
 }
