@@ -15,6 +15,7 @@ from convexlin._cvxpy.ops import Op, op
 from convexlin._cvxpy.tree import walk
 from convexlin._cvxpy.values import dense, set_value, values_kept
 from convexlin._models.general.wording import named
+from convexlin._problem.functions.epigraph import Epigraph
 from convexlin._problem.reading.reader import Reading
 
 _AGREES = 1e-7
@@ -33,6 +34,9 @@ def require_agreement(reading: Reading, x: np.ndarray) -> None:
             continue
         terms = np.sqrt(problem.A.row_squares(ours.x**2)) + abs(problem.b.value)
         terms += 1e3 * ours.error / _AGREES  # where constants cancel, only their rounding is left
+        for function, rows, _ in problem.terms:
+            if isinstance(function, Epigraph):  # a constraint owns only the rows of the limits
+                terms[rows] = function.with_sums(ours.z[rows], terms[rows])
         size = ours.size + float(abs(problem.c.value) @ abs(ours.x))
         size += (ours.at_most - ours.objective + 1e3 * ours.error.max(initial=0.0)) / _AGREES
         violations, sizes = reading.largest_of(ours.violation), reading.largest_of(terms)

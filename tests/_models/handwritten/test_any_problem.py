@@ -17,6 +17,8 @@ from convexlin._base.arrays.place import Place
 from convexlin._certificate.general import correction, lower
 from convexlin._certificate.general.referee import GeneralReferee
 from convexlin._models.general.solving import General
+from convexlin._models.general.wording import read
+from convexlin._models.handwritten.agreement import require_agreement
 from convexlin._models.solving import Request
 from convexlin._problem import data
 from convexlin._problem.composite import Proposal
@@ -358,6 +360,16 @@ def test_a_constant_that_is_only_rounding_leaves_its_row_a_scale():
     goal = cp.Minimize(cp.norm1(z) + 2 * cp.norm1(x) + 1)
     problem = cp.Problem(goal, [z >= x + 0.1 + 0.2 - 0.3])
     assert problem.solve(method="convexlin") == pytest.approx(1.0, rel=1e-9)
+
+
+def test_only_a_real_misreading_shows_at_a_far_point_inside_a_norm():
+    x, limit = cp.Variable(3), cp.Parameter(value=0.3)
+    rule = cp.norm(np.array([[1, 1, -2], [0.1, 0.2, -0.3]]) @ x) <= limit
+    reading = read(cp.Problem(cp.Minimize(cp.sum_squares(x)), [rule]))
+    require_agreement(reading, np.array([1e12 + 1, 1e12, 1e12]))
+    limit.value = 0.31
+    with pytest.raises(cl.InputError, match="convexlin reads the constraint"):
+        require_agreement(reading, np.array([1.0, 0.0, 0.0]))
 
 
 def test_dependent_columns_are_a_stated_assumption():

@@ -77,6 +77,16 @@ def test_parameters_are_read_at_each_solve():
         np.testing.assert_allclose(w.value, expected, rtol=1e-9)
 
 
+def test_parameters_may_change_the_number_of_constraints():
+    w, normal, limit = cp.Variable(D), cp.Parameter(D), cp.Parameter()
+    constraints = [normal @ w <= limit, cp.sum(w) <= 1]
+    problem = cp.Problem(cp.Minimize(cp.sum(cp.huber(X @ w - T))), constraints)
+    slanted, upright = np.arange(1.0, D + 1), np.eye(D)[0]
+    for normal.value, limit.value in [(slanted, 0), (slanted, np.inf), (slanted, 0), (upright, 0)]:
+        expected = cp.Problem(problem.objective, problem.constraints).solve(solver="CLARABEL")
+        assert problem.solve(method="convexlin") == pytest.approx(expected, rel=2e-6)
+
+
 def test_a_large_problem_is_never_canonicalized(monkeypatch):
     rng = np.random.default_rng(0)
     data = rng.standard_normal((30_000, 5))

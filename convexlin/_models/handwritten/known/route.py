@@ -89,10 +89,12 @@ def recognized(reading: Reading, presolved: Presolved) -> KnownModel | None:
 
 
 def _fits(start: PrimalDual, spec: Spec) -> bool:
-    """A parameter at zero can drop rows, and a start does not move between devices."""
+    """A parameter can drop rows or constraints, and a start does not move between devices."""
     assert start.u
     rows = spec.rows
     if not rows.place.is_host or Place.of(start.u[0]) != HOST:
+        return False
+    if spec.polyhedron and start.mu is not None and len(start.mu) != len(spec.polyhedron.lower):
         return False
     same_rows = list(map(len, start.u)) == list(map(len, rows.split(rows.whole.c)))
     return same_rows and len(start.w) == (rows.n if spec.gram else rows.d)
