@@ -37,7 +37,7 @@ from convexlin._models.results.prices import constraint_report
 from convexlin._models.results.training import Training
 from convexlin._models.solution import Solution
 from convexlin._problem.spec import Spec
-from convexlin._solvers.limits import DEFAULT_MEMORY, Obstacle, SolverLimits
+from convexlin._solvers.limits import DEFAULT_MEMORY, SolverLimits
 from convexlin._solvers.loop import Certifier, Route, Run, V
 from convexlin._solvers.progress import Monitor
 from convexlin._solvers.routes import FORMS, HOST_SOLVERS, SOLVERS
@@ -121,15 +121,6 @@ class Request:
         run = Run(referee, Monitor(self.limits, self.progress))
         run.follow(routes)
         return run
-
-    def refusal(self, obstacle: Obstacle) -> InputError:
-        """The error for a solver that was named, and cannot take the problem."""
-        other = solver_option("first_order" if obstacle.too_large else "auto")
-        return InputError(
-            solver_option(self.solver) + f" cannot solve this problem: {obstacle.reason}. "
-            "Use " + other + ".",
-            argument="solver",
-        )
 
 
 S = TypeVar("S", bound=BaseSolution, covariant=True)

@@ -9,6 +9,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from convexlin._base.clock import Clock
+from convexlin._base.errors import InputError
+from convexlin._base.messages import solver_option
 
 DEFAULT_MEMORY = 2e9
 
@@ -46,3 +48,12 @@ class Obstacle:
     def status(self) -> str:
         """As a `Report` lists it."""
         return "too large" if self.too_large else "not applicable"
+
+    def refusal(self, solver: str) -> InputError:
+        """The error for a solver that was asked for by name."""
+        other = solver_option("first_order" if self.too_large else "auto")
+        return InputError(
+            solver_option(solver) + f" cannot solve this problem: {self.reason}. "
+            "Use " + other + ".",
+            argument="solver",
+        )

@@ -6,8 +6,6 @@ from dataclasses import replace
 from functools import cache
 from itertools import islice
 
-from convexlin._base.errors import InputError
-from convexlin._base.messages import solver_option
 from convexlin._certificate.levels import levels_of
 from convexlin._certificate.occupied import Occupied, occupied
 from convexlin._problem.spec import PrimalDual, Spec
@@ -71,12 +69,7 @@ def plan(
         return [widened(each, part) for each in plan(part.spec, solver, form, limits, start)]
     if solver != "auto":
         if found := unsupported(spec, solver, limits):
-            remedy = "first_order" if found.too_large else "auto"
-            raise InputError(
-                solver_option(solver) + f" cannot solve this problem: {found.reason}. "
-                "Use " + solver_option(remedy) + ".",
-                argument="solver",
-            )
+            raise found.refusal(solver)
         return [route(spec, solver, form, limits, start)]
     iterative = [route(spec, "first_order", form, limits, start)]
     if not spec.rows.place.is_host:

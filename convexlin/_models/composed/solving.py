@@ -70,7 +70,7 @@ class Composed:
 
     def attempt(self, request: Request, start: Proposal | None = None) -> Attempt[Solution]:
         if obstacle := self.unsupported(request):
-            raise request.refusal(obstacle)
+            raise obstacle.refusal(request.solver)
         conic = replace(request, solver="clarabel")
         if request.solver == "auto" and request.form != "auto" and not self.unsupported(conic):
             request = conic

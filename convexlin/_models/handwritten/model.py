@@ -105,7 +105,7 @@ class HandWritten(BaseModel[BaseSolution]):
 
     def _attempt(self, request: Request) -> Attempt[BaseSolution]:
         if obstacle := self._unsupported(request):
-            raise request.refusal(obstacle)
+            raise obstacle.refusal(request.solver)
         known = None if request.solver == "interior_point" else self.general.known
         if request.solver in CVXPY_SOLVERS and not (known and known.is_primal):
             return self._through_cvxpy(request)

@@ -216,7 +216,7 @@ class Multinomial(BaseModel[MultinomialSolution]):
         self, spec: SoftmaxSpec, request: Request, start: Proposal | None = None
     ) -> tuple[Attempt[MultinomialSolution], Bounds]:
         if obstacle := self._unsupported(request):
-            raise request.refusal(obstacle)
+            raise obstacle.refusal(request.solver)
         fit = Softmax(spec := self._placed(request.place(self._home), spec))
         run = fit.run(request, start)
         assert run.best

@@ -134,7 +134,6 @@ def _same_signs(
         return W[:0]
     V = q - W @ G - l2 * W
     miss = np.where(w == 0, (V if batch.positive else np.abs(V)) - l1, abs(V - l1 * np.sign(W)))
-    good = (miss <= 10 * feature_sign.noise_of(q, l1)).all(axis=1) & (W[:, free] * held > 0).all(
-        axis=1
-    )
+    stationary = (miss <= 10 * feature_sign.noise_of(q, l1)).all(axis=1)
+    good = stationary & (W[:, free] * held > 0).all(axis=1)
     return W if good.all() else W[: good.argmin()]
